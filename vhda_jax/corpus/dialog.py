@@ -1,0 +1,66 @@
+"""The records that every format is read into and written from."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+Speaker = Literal["user", "system"]
+
+INFORM = "inform"
+REQUEST = "request"
+DONTCARE = "dontcare"
+
+
+class Act(msgspec.Struct, frozen=True):
+    """One thing that a turn does, such as `inform(area=north)`, `request(phone)` or `affirm()`."""
+
+    act: str
+    slot: str | None = None
+    value: str | None = None
+
+    def __str__(self) -> str:
+        value = "" if self.value is None else f"={self.value}"
+        return f"{self.act}({self.slot or ''}{value})"
+
+    @property
+    def sets_goal(self) -> bool:
+        return self.act == INFORM and self.slot is not None and self.value is not None
+
+
+class Turn(msgspec.Struct, frozen=True):
+    """`goal` is the user's whole state after a user turn, and is empty on a system turn."""
+
+    speaker: Speaker
+    text: str
+    acts: tuple[Act, ...] = ()
+    goal: tuple[Act, ...] = ()
+
+
+class Dialog(msgspec.Struct, frozen=True):
+    id: str
+    turns: tuple[Turn, ...]
+
+
+class Ontology(msgspec.Struct, frozen=True):
+    """The values that each slot can take, and the slots that a user can ask for."""
+
+    informable: dict[str, tuple[str, ...]] = {}
+    requestable: tuple[str, ...] = ()
+
+
+class Corpus(msgspec.Struct, frozen=True):
+    """Dialogs by split. `files` are those they were read from, which no command may overwrite."""
+
+    name: str
+    train: tuple[Dialog, ...]
+    validation: tuple[Dialog, ...] = ()
+    test: tuple[Dialog, ...] = ()
+    ontology: Ontology = msgspec.field(default_factory=Ontology)
+    files: tuple[Path, ...] = ()
+
+
+def update_goal(goal: Iterable[Act], acts: Iterable[Act]) -> tuple[Act, ...]:
+    """The goal after a user turn with `acts`. Of two informs for one slot, the last wins."""
+    return tuple({act.slot: act for act in (*goal, *acts) if act.sets_goal}.values())
