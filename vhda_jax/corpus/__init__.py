@@ -1,0 +1,16 @@
+"""Labelled dialogs: their records, and reading and writing them."""
+
+from vhda_jax.corpus.dialog import Act, Corpus, Dialog, Ontology, Turn
+from vhda_jax.corpus.formats import read_dialogs, write_dialogs
+from vhda_jax.corpus.loading import load_corpus
+
+__all__ = [
+    "Act",
+    "Corpus",
+    "Dialog",
+    "Ontology",
+    "Turn",
+    "load_corpus",
+    "read_dialogs",
+    "write_dialogs",
+]

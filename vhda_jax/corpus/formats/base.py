@@ -1,0 +1,67 @@
+"""What a format provides, and the checks that the formats share."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus.dialog import Dialog
+from vhda_jax.corpus.display import quoted
+from vhda_jax.corpus.formats.source import Record, Source
+
+T = TypeVar("T")
+
+# What was left out in reading or writing, and how often. Each kind becomes one warning.
+Losses = Counter[str]
+
+
+@dataclass(frozen=True)
+class Format:
+    """`read` yields each dialog with its place in the file; `write` yields the file's bytes."""
+
+    name: str
+    suffixes: tuple[str, ...]  # The endings of an output's name that imply this format.
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source, Losses], Iterator[tuple[str, Dialog]]]
+    write: Callable[[Iterable[Dialog], Losses], Iterator[bytes]]
+
+
+def first_record_has(source: Source, *fields: str) -> bool:
+    """Whether the file is JSON and its first record has one of `fields`."""
+    first = source.records[0].value if source.records else None
+    return isinstance(first, dict) and any(field in first for field in fields)
+
+
+def parse(record: Record, layout: type[T]) -> T:
+    """The record as a `layout`, or an error that names the field at fault."""
+    try:
+        return msgspec.convert(record.value, layout)
+    except msgspec.ValidationError as error:
+        cause, _, field = str(error).partition(" - at `$")
+        cause = re.sub("^Object missing required field", "lacks the field", cause)
+        where = f", {field.strip('.`')}" if field else ""
+        raise UserError(f"{record.place}{where}: {cause[0].lower()}{cause[1:]}.") from error
+
+
+def check_fields(value: Any, known: Collection[str], place: str, losses: Losses) -> None:
+    """Count unknown fields as lost, and refuse one that looks like a missing field misspelt."""
+    if not isinstance(value, dict):
+        return
+    for name in value:
+        if name in known:
+            continue
+        missing = [field for field in known if field not in value]
+        if meant := difflib.get_close_matches(name.strip().lower(), missing, 1, cutoff=0.75):
+            raise UserError(f'{place}: unknown field {quoted(name)}. Did you mean "{meant[0]}"?')
+        losses[f"the unknown field {quoted(name)}"] += 1
+
+
+def items(value: Any, field: str) -> list[Any]:
+    """The list under `field` in JSON that has not been checked yet; empty if there is none."""
+    found = value.get(field) if isinstance(value, dict) else None
+    return found if isinstance(found, list) else []

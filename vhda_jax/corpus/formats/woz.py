@@ -1,0 +1,195 @@
+"""The layout of WoZ 2.0, as the Neural Belief Tracker ships it.
+
+A dialog is a list of exchanges, in each of which the system speaks before the user.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus.dialog import INFORM, REQUEST, Act, Dialog, Ontology, Turn, update_goal
+from vhda_jax.corpus.formats.base import (
+    Format,
+    Losses,
+    check_fields,
+    first_record_has,
+    items,
+    parse,
+)
+from vhda_jax.corpus.formats.source import Source
+
+CONFIRM = "confirm"
+
+_Pair = tuple[str, str | int]
+
+
+class _Belief(msgspec.Struct):
+    act: str
+    slots: list[_Pair]
+
+
+class _Exchange(msgspec.Struct):
+    transcript: str
+    turn_label: list[_Pair]
+    system_transcript: str | None = None
+    system_acts: list[str | _Pair] | None = None
+    belief_state: list[_Belief] | None = None
+    asr: Any = None
+    turn_idx: Any = None
+
+
+class _Dialog(msgspec.Struct):
+    dialogue_idx: str | int
+    dialogue: list[_Exchange]
+
+
+class _Ontology(msgspec.Struct):
+    informable: dict[str, list[str | int]]
+    requestable: list[str] = []
+
+
+def read_ontology(path: Path) -> Ontology:
+    """Read `{"informable": {slot: [value, ...]}, "requestable": [slot, ...]}`."""
+    records = Source(path).records
+    if len(records) != 1:
+        raise UserError(f'{path}: must be one JSON object, with "informable" and "requestable".')
+    check_fields(records[0].value, _Ontology.__struct_fields__, str(path), Losses())
+    ontology = parse(records[0], _Ontology)
+    informable = {slot.strip(): _distinct(values) for slot, values in ontology.informable.items()}
+    # WoZ lists the requestable slots again, as the values of a slot called "request".
+    requestable = _distinct([*ontology.requestable, *informable.pop(REQUEST, ())])
+    return Ontology(informable, requestable)
+
+
+def _distinct(values: Iterable[str | int]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(value).strip() for value in values))
+
+
+def _read(source: Source, losses: Losses) -> Iterator[tuple[str, Dialog]]:
+    for record in source.records:
+        check_fields(record.value, _Dialog.__struct_fields__, record.place, losses)
+        for number, exchange in enumerate(items(record.value, "dialogue")):
+            where = f"{record.place}, dialogue[{number}]"
+            check_fields(exchange, _Exchange.__struct_fields__, where, losses)
+        dialog = parse(record, _Dialog)
+        yield record.place, Dialog(str(dialog.dialogue_idx), tuple(_turns(dialog.dialogue, losses)))
+
+
+def _turns(exchanges: list[_Exchange], losses: Losses) -> Iterator[Turn]:
+    goal: tuple[Act, ...] = ()
+    for exchange in exchanges:
+        system_text = exchange.system_transcript or ""
+        system_acts = tuple(_system_acts(exchange.system_acts or [], losses))
+        if system_text.strip() or system_acts:
+            yield Turn("system", system_text, system_acts)
+        acts = tuple(
+            Act(REQUEST, value) if slot == REQUEST else Act(INFORM, slot, value)
+            for slot, value in _pairs(exchange.turn_label, losses)
+        )
+        if exchange.belief_state is None:
+            goal = update_goal(goal, acts)
+        else:
+            beliefs = (each for each in exchange.belief_state if each.act.strip().lower() == INFORM)
+            pairs = _pairs((pair for belief in beliefs for pair in belief.slots), losses)
+            goal = update_goal((), (Act(INFORM, slot, value) for slot, value in pairs))
+        if isinstance(exchange.asr, list) and len(exchange.asr) > 1:
+            losses["a list of speech recognition hypotheses"] += 1
+        yield Turn("user", exchange.transcript, acts, goal)
+
+
+def _system_acts(labels: list[str | _Pair], losses: Losses) -> Iterator[Act]:
+    for label in labels:
+        if not isinstance(label, str):
+            yield from (Act(CONFIRM, slot, value) for slot, value in _pairs([label], losses))
+        elif label.strip():
+            yield Act(REQUEST, label.strip())
+
+
+def _pairs(pairs: Iterable[_Pair], losses: Losses) -> Iterator[tuple[str, str]]:
+    for pair in pairs:
+        slot, value = pair[0].strip(), str(pair[1]).strip()
+        if slot and value:
+            yield slot, value
+        elif slot or value:
+            losses["a label that lacks its slot or its value"] += 1
+
+
+def _write(dialogs: Iterable[Dialog], losses: Losses) -> Iterator[bytes]:
+    yield b"["
+    for number, dialog in enumerate(dialogs):
+        is_number = re.fullmatch("0|[1-9][0-9]{0,14}", dialog.id)
+        record = {
+            "dialogue_idx": int(dialog.id) if is_number else dialog.id,
+            "dialogue": _exchanges(dialog, losses),
+        }
+        yield (b",\n" if number else b"\n") + json.dumps(record, ensure_ascii=False).encode()
+    yield b"\n]\n"
+
+
+def _exchanges(dialog: Dialog, losses: Losses) -> list[dict[str, Any]]:
+    exchanges: list[dict[str, Any]] = []
+    system: list[Turn] = []
+    for turn in dialog.turns:
+        if turn.speaker == "system":
+            system.append(turn)
+            continue
+        if len(system) > 1:
+            losses["the break between two system turns in a row"] += len(system) - 1
+        exchanges.append(_exchange(len(exchanges), system, turn, losses))
+        system = []
+    if not exchanges:
+        raise UserError(f"Dialog {dialog.id} has no user turn, so WoZ's layout cannot hold it.")
+    if system:
+        losses["a system turn after the last user turn"] += len(system)
+    return exchanges
+
+
+def _exchange(number: int, system: list[Turn], user: Turn, losses: Losses) -> dict[str, Any]:
+    system_acts: list[Any] = []
+    for act in (act for turn in system for act in turn.acts):
+        if _is_request(act):
+            system_acts.append(act.slot)
+        elif act.act == CONFIRM and act.slot and act.value:
+            system_acts.append([act.slot, act.value])
+        else:
+            losses["a system act other than request(slot) and confirm(slot=value)"] += 1
+    labels, beliefs = [], []
+    for act in user.acts:
+        if _is_request(act):
+            labels.append([REQUEST, act.slot])
+            beliefs.append({"act": REQUEST, "slots": [["slot", act.slot]]})
+        elif act.sets_goal and act.slot != REQUEST:
+            labels.append([act.slot, act.value])
+        else:
+            losses["a user act other than inform(slot=value) and request(slot)"] += 1
+    beliefs += [{"act": INFORM, "slots": [[act.slot, act.value]]} for act in user.goal]
+    system_text = " ".join(turn.text for turn in system)
+    if system and not system_text.strip() and not system_acts:
+        losses["an empty system turn"] += 1
+    return {
+        "turn_idx": number,
+        "system_transcript": system_text,
+        "system_acts": system_acts,
+        "transcript": user.text,
+        "asr": [[user.text, 1.0]],
+        "turn_label": labels,
+        "belief_state": beliefs,
+    }
+
+
+def _is_request(act: Act) -> bool:
+    return act.act == REQUEST and bool(act.slot) and act.value is None
+
+
+def _recognises(source: Source) -> bool:
+    return first_record_has(source, "dialogue_idx", "dialogue") and not first_record_has(
+        source, "turns"
+    )
+
+
+FORMAT = Format("woz", (), _recognises, _read, _write)
