@@ -12,7 +12,7 @@ import msgspec
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import registry
-from vhda_jax.corpus.dialog import Corpus, Ontology
+from vhda_jax.corpus.dialog import Corpus, Dialog, Ontology
 from vhda_jax.corpus.display import counted, quoted
 from vhda_jax.corpus.formats import read_dialogs
 from vhda_jax.corpus.formats.woz import read_ontology
@@ -47,6 +47,29 @@ def load_corpus(dataset: str | Path) -> Corpus:
         test=splits.get("test", ()),
         ontology=read_ontology(files["ontology"]) if "ontology" in files else Ontology(),
         files=tuple(path.absolute() for path in files.values()),
+    )
+
+
+def splits_of(corpus: Corpus) -> dict[str, tuple[Dialog, ...]]:
+    """The splits that hold dialogs, by name."""
+    return {split: getattr(corpus, split) for split in SPLITS if getattr(corpus, split)}
+
+
+def select_split(corpus: Corpus, split: str) -> tuple[Dialog, ...]:
+    """One split's dialogs, or with "all" every split's, their ids kept unique."""
+    splits = splits_of(corpus)
+    if split in splits:
+        return splits[split]
+    if split != "all":
+        raise UserError(f"{corpus.name} has no {split} split, only {' and '.join(splits)}.")
+    dialogs = tuple(dialog for each in splits.values() for dialog in each)
+    if len({dialog.id for dialog in dialogs}) == len(dialogs):
+        return dialogs
+    logger.warning("The splits share ids, so each id now starts with the name of its split.")
+    return tuple(
+        Dialog(f"{name}-{dialog.id}", dialog.turns)
+        for name, each in splits.items()
+        for dialog in each
     )
 
 

@@ -1,0 +1,43 @@
+"""Show a corpus's counts, slots, values and label problems."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from run._cli import run_command
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Show a corpus's counts, slots, values and label problems.
+
+    Example: vhda describe --dataset sample
+    """
+
+    dataset: str
+    """A registered name (such as sample or woz2), a file or a folder."""
+    json: bool = False
+    """Print one JSON object, with every value and every problem, in place of the tables."""
+
+
+def command(arguments: Arguments) -> None:
+    import json
+
+    import msgspec
+
+    from vhda_jax.corpus.loading import load_corpus
+    from vhda_jax.corpus.summary import summarise
+    from vhda_jax.corpus.summary_tables import format_summary
+
+    summary = summarise(load_corpus(arguments.dataset))
+    if arguments.json:
+        print(json.dumps(msgspec.to_builtins(summary), indent=2))
+    else:
+        print(format_summary(summary))
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()
