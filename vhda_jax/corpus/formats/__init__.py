@@ -1,7 +1,6 @@
 """Reading and writing dialogs. Each format is one module whose `FORMAT` is listed here."""
 
 import gzip
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,18 +8,15 @@ from pathlib import Path
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import atomic_writer
 from vhda_jax.corpus.dialog import Dialog
-from vhda_jax.corpus.display import counted, printable, quoted
+from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats import native, woz
-from vhda_jax.corpus.formats.base import Format, Losses
+from vhda_jax.corpus.formats.base import Format, Losses, report_losses
 from vhda_jax.corpus.formats.source import Source
-
-logger = logging.getLogger(__name__)
 
 FORMATS = (woz.FORMAT, native.FORMAT)  # The first that recognises a file reads it.
 
 # These endings promise contents that no writer here produces.
 _UNWRITABLE = (".csv", ".tsv", ".xlsx", ".xls", ".zip", ".tar", ".tgz", ".bz2", ".xz")
-_MAX_WARNINGS = 10
 
 
 def read_dialogs(path: str | Path) -> tuple[Dialog, ...]:
@@ -39,7 +35,7 @@ def read_dialogs(path: str | Path) -> tuple[Dialog, ...]:
                 "Give each dialog its own id."
             )
         dialogs[dialog.id], places[dialog.id] = dialog, place
-    _report(losses, f"{source.path}: ignored")
+    report_losses(losses, f"{source.path}: ignored")
     return tuple(dialogs.values())
 
 
@@ -72,7 +68,7 @@ def write_dialogs(dialogs: Iterable[Dialog], path: str | Path, *, format: str | 
                 stream.write(chunk)
         except UnicodeEncodeError as error:
             raise UserError(f"{path}: dialog number {count} holds half of a character.") from error
-    _report(losses, f"{path}: the {chosen.name} format cannot carry")
+    report_losses(losses, f"{path}: the {chosen.name} format cannot carry")
     return count
 
 
@@ -102,15 +98,9 @@ def _recognise(source: Source) -> Format:
             return each
     if not source.text.strip("[] \t\r\n\ufeff"):
         raise UserError(f"{source.path}: is empty; it holds no dialogs.")
+    start = source.text.lstrip().partition("\n")[0].rstrip()
     raise UserError(
-        f"{source.records[0].place if source.records else source.path}: is in no known format. "
+        f"{source.path}: is in no known format; it starts with {quoted(start)}. "
         'Expected JSON Lines with "id" and "turns" in each record, or WoZ\'s JSON list with '
         '"dialogue_idx" and "dialogue".'
     )
-
-
-def _report(losses: Losses, lead: str) -> None:
-    for what, number in losses.most_common(_MAX_WARNINGS):
-        logger.warning("%s %s (%s).", printable(lead), what, counted(number, "time"))
-    if len(losses) > _MAX_WARNINGS:
-        logger.warning("%s %d more such things.", printable(lead), len(losses) - _MAX_WARNINGS)

@@ -1,6 +1,7 @@
 """What a format provides, and the checks that the formats share."""
 
 import difflib
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,10 +12,14 @@ import msgspec
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Dialog
-from vhda_jax.corpus.display import quoted
+from vhda_jax.corpus.display import counted, printable, quoted
 from vhda_jax.corpus.formats.source import Record, Source
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
+
+_MAX_WARNINGS = 10
 
 # What was left out in reading or writing, and how often. Each kind becomes one warning.
 Losses = Counter[str]
@@ -29,6 +34,13 @@ class Format:
     recognises: Callable[[Source], bool]
     read: Callable[[Source, Losses], Iterator[tuple[str, Dialog]]]
     write: Callable[[Iterable[Dialog], Losses], Iterator[bytes]]
+
+
+def report_losses(losses: Losses, lead: str) -> None:
+    for what, number in losses.most_common(_MAX_WARNINGS):
+        logger.warning("%s %s (%s).", printable(lead), what, counted(number, "time"))
+    if len(losses) > _MAX_WARNINGS:
+        logger.warning("%s %d more such things.", printable(lead), len(losses) - _MAX_WARNINGS)
 
 
 def first_record_has(source: Source, *fields: str) -> bool:

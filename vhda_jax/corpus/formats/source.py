@@ -16,6 +16,7 @@ from vhda_jax.corpus.display import quoted
 MAX_BYTES = 2**31  # After decompression.
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # Joining files with `cat` leaves byte-order marks inside.
+_NEXT_RECORD = re.compile(r"\s*(?<=\n)\{")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -49,7 +50,7 @@ class Source:
 
     @cached_property
     def records(self) -> tuple[Record, ...]:
-        """The values of JSON Lines, or the items of a JSON array. None if this is not JSON."""
+        """The values of JSON Lines, or the items of a JSON array. Empty if this is not JSON."""
         if not self.text.startswith(("{", "["), _skip_space(self.text, 0)):
             return ()
         records: list[Record] = []
@@ -111,10 +112,12 @@ def _syntax_error(error: json.JSONDecodeError, start: int, line: int) -> str:
     # The parser notices an unfinished line of JSON Lines only in a later record.
     text = error.doc
     line_end = text.find("\n", start)
-    ran_on = 0 <= line_end <= error.pos and text.startswith("\n{", line_end)
+    ran_on = 0 <= line_end <= error.pos and _NEXT_RECORD.match(text, line_end)
     if (ran_on and text[start] == "{") or not text[error.pos :].strip():
         return f"line {line}: invalid JSON: the record that starts here is never closed."
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
+    if text[error.pos] in "]}" and text[start : error.pos].rstrip().endswith(","):
+        cause = "a comma follows the last item"
     return (
         f"line {error.lineno}, column {error.colno}: invalid JSON: {cause[0].lower()}{cause[1:]}."
     )

@@ -13,6 +13,7 @@ import msgspec
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import INFORM, REQUEST, Act, Dialog, Ontology, Turn, update_goal
+from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats.base import (
     Format,
     Losses,
@@ -20,6 +21,7 @@ from vhda_jax.corpus.formats.base import (
     first_record_has,
     items,
     parse,
+    report_losses,
 )
 from vhda_jax.corpus.formats.source import Source
 
@@ -58,8 +60,10 @@ def read_ontology(path: Path) -> Ontology:
     records = Source(path).records
     if len(records) != 1:
         raise UserError(f'{path}: must be one JSON object, with "informable" and "requestable".')
-    check_fields(records[0].value, _Ontology.__struct_fields__, str(path), Losses())
+    losses = Losses()
+    check_fields(records[0].value, _Ontology.__struct_fields__, str(path), losses)
     ontology = parse(records[0], _Ontology)
+    report_losses(losses, f"{path}: ignored")
     informable = {slot.strip(): _distinct(values) for slot, values in ontology.informable.items()}
     # WoZ lists the requestable slots again, as the values of a slot called "request".
     requestable = _distinct([*ontology.requestable, *informable.pop(REQUEST, ())])
@@ -77,12 +81,13 @@ def _read(source: Source, losses: Losses) -> Iterator[tuple[str, Dialog]]:
             where = f"{record.place}, dialogue[{number}]"
             check_fields(exchange, _Exchange.__struct_fields__, where, losses)
         dialog = parse(record, _Dialog)
-        yield record.place, Dialog(str(dialog.dialogue_idx), tuple(_turns(dialog.dialogue, losses)))
+        turns = tuple(_turns(dialog.dialogue, record.place, losses))
+        yield record.place, Dialog(str(dialog.dialogue_idx), turns)
 
 
-def _turns(exchanges: list[_Exchange], losses: Losses) -> Iterator[Turn]:
+def _turns(exchanges: list[_Exchange], place: str, losses: Losses) -> Iterator[Turn]:
     goal: tuple[Act, ...] = ()
-    for exchange in exchanges:
+    for number, exchange in enumerate(exchanges):
         system_text = exchange.system_transcript or ""
         system_acts = tuple(_system_acts(exchange.system_acts or [], losses))
         if system_text.strip() or system_acts:
@@ -94,12 +99,22 @@ def _turns(exchanges: list[_Exchange], losses: Losses) -> Iterator[Turn]:
         if exchange.belief_state is None:
             goal = update_goal(goal, acts)
         else:
-            beliefs = (each for each in exchange.belief_state if each.act.strip().lower() == INFORM)
-            pairs = _pairs((pair for belief in beliefs for pair in belief.slots), losses)
-            goal = update_goal((), (Act(INFORM, slot, value) for slot, value in pairs))
+            where = f"{place}, dialogue[{number}].belief_state"
+            goal = update_goal((), _believed_informs(exchange.belief_state, where, losses))
         if isinstance(exchange.asr, list) and len(exchange.asr) > 1:
             losses["a list of speech recognition hypotheses"] += 1
         yield Turn("user", exchange.transcript, acts, goal)
+
+
+def _believed_informs(beliefs: list[_Belief], place: str, losses: Losses) -> Iterator[Act]:
+    for index, belief in enumerate(beliefs):
+        act = belief.act.strip().lower()
+        if act == INFORM:
+            yield from (Act(INFORM, slot, value) for slot, value in _pairs(belief.slots, losses))
+        elif act != REQUEST:  # Requests only repeat those of `turn_label`.
+            raise UserError(
+                f'{place}[{index}].act: is {quoted(belief.act)}, but must be "inform" or "request".'
+            )
 
 
 def _system_acts(labels: list[str | _Pair], losses: Losses) -> Iterator[Act]:
