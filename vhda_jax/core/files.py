@@ -13,16 +13,18 @@ from vhda_jax.core.errors import UserError
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[IO[bytes]]:
     """A binary stream whose contents replace `path` when the block ends without an error."""
-    if path.is_dir():
-        raise UserError(f"{path}: is a folder; name a file to write.")
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    target = Path(os.path.realpath(path))  # Write through a link, rather than replace it.
+    partial = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            kind = "a folder" if path.is_dir() else "a device or a pipe"
+            raise UserError(f"{path}: is {kind}; name a file to write.")
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror or error}.") from error
     finally:

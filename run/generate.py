@@ -1,0 +1,82 @@
+"""Write new labelled dialogs with a trained model."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from run._cli import run_command
+from run._jax import use_compilation_cache
+from vhda_jax.core.settings import Decoding
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Write exactly --num new labelled dialogs, and say how many turns were rejected and why.
+
+    Example: python -m run.generate --run runs/woz2-vhda --num 600 --out synthetic.jsonl
+    """
+
+    run: Path
+    """A folder that the train command made."""
+    num: int
+    """How many dialogs."""
+    out: Path | None = None
+    """The file to write, as JSON Lines. Without it the dialogs are printed for reading."""
+    source: Literal["posterior", "prior"] = "posterior"
+    """Draw each dialog's latent near that of a training dialog, or from N(0, I)."""
+    decoding: Literal["sample", "greedy", "beam"] | None = None
+    """By default vhda samples, and vhda-paper takes a beam."""
+    temperature: float = Decoding.temperature
+    """For sampling: lower is safer, higher more varied."""
+    beam_size: int = Decoding.beam_size
+    """For beam decoding."""
+    checkpoint: Literal["best", "latest"] = "best"
+    """The weights with the lowest validation loss, or those of the last step."""
+    seed: int = 0
+    """The same seed gives the same file."""
+
+
+def command(arguments: Arguments) -> None:
+    from vhda_jax.augment import Tally, generate, load_run
+    from vhda_jax.augment.drawing import default_method
+    from vhda_jax.augment.run_folder import files_in
+    from vhda_jax.corpus import write_dialogs
+    from vhda_jax.corpus.display import format_dialog
+    from vhda_jax.corpus.formats import output_format
+    from vhda_jax.corpus.loading import refuse_overwrite
+
+    use_compilation_cache()
+    run = load_run(arguments.run, checkpoint=arguments.checkpoint)
+    if arguments.out is not None:
+        output_format(arguments.out)
+        refuse_overwrite(arguments.out, files_in(arguments.run, run.manifest))
+    decoding = Decoding(
+        method=arguments.decoding or default_method(run.prepared.config),
+        temperature=arguments.temperature,
+        beam_size=arguments.beam_size,
+    )
+    tally = Tally()
+    dialogs = generate(
+        run,
+        arguments.num,
+        seed=arguments.seed,
+        source=arguments.source,
+        decoding=decoding,
+        tally=tally,
+    )
+    if arguments.out is None:
+        # All or nothing, as for a file.
+        print("\n\n".join(map(format_dialog, dialogs)), end="\n\n", flush=True)
+    else:
+        write_dialogs(dialogs, arguments.out)
+    print(tally, file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Train a model on labelled dialogs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from run._cli import run_command
+from run._jax import use_compilation_cache
+from vhda_jax.core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Train a model on labelled dialogs. Run again, the same command resumes.
+
+    Example: python -m run.train --dataset woz2
+    """
+
+    dataset: str
+    """A registered name (sample, woz2), a file or a folder."""
+    out: Path | None = None
+    """The run folder; by default runs/<dataset>-<model>."""
+    model: Literal["vhda", "vhda-paper"] = "vhda"
+    """vhda is grounded and verified; vhda-paper is the paper's, whose labels are often wrong."""
+    preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the network, and the schedule that suits it."""
+    steps: int | None = None
+    """Train to exactly this many updates, with no early stop."""
+    batch_size: int | None = None
+    """Dialogs per update; by default the preset's."""
+    vectors: Path | None = None
+    """Start the word embeddings from this GloVe or word2vec text file."""
+    seed: int = 0
+    """For the weights, the batches, the noise and any held-out split."""
+    set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()
+    """Change fields of the preset, as named in a run's run.json: --set learning_rate=0.001"""
+
+
+def command(arguments: Arguments) -> None:
+    from vhda_jax.corpus import load_corpus
+
+    if malformed := [setting for setting in arguments.set if "=" not in setting]:
+        raise UserError(f"--set takes NAME=VALUE, not {malformed[0]!r}.")
+    settings: dict[str, object] = {"seed": arguments.seed}
+    if arguments.batch_size is not None:
+        settings["batch_size"] = arguments.batch_size
+    settings.update(setting.partition("=")[::2] for setting in arguments.set)
+    corpus = load_corpus(arguments.dataset)
+
+    from vhda_jax.augment import fit
+
+    use_compilation_cache()
+    fit(
+        corpus,
+        arguments.out or Path("runs") / f"{corpus.name}-{arguments.model}",
+        model=arguments.model,
+        preset=arguments.preset,
+        steps=arguments.steps,
+        vectors=arguments.vectors,
+        settings=settings,
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

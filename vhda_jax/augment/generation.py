@@ -1,0 +1,146 @@
+"""Exactly as many new dialogs as were asked for, or the reason why not."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import jax
+import numpy as np
+
+from vhda_jax.augment.drawing import Drawer, sampling_for
+from vhda_jax.augment.filling import Filler
+from vhda_jax.augment.run_folder import Run
+from vhda_jax.augment.verifier import FAULTS
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.progress import progress
+from vhda_jax.core.settings import Decoding
+from vhda_jax.corpus.dialog import Dialog, Turn
+from vhda_jax.corpus.tokens import tokenize
+from vhda_jax.corpus.values import values_of
+from vhda_jax.model.sampling import Samples
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE = 200
+"""How many dialogs in a row may be dropped before the model is taken to have no more to give."""
+
+
+@dataclass
+class Tally:
+    """What was rejected and why. `generate` fills it in as it goes."""
+
+    dialogs_written: int = 0
+    turns_written: int = 0
+    turns_rejected: Counter[str] = field(default_factory=Counter)
+    dialogs_dropped: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        lines = [f"{self.dialogs_written} dialogs kept, with {self.turns_written} turns."]
+        for title, reasons in (
+            ("turns rejected and drawn again", self.turns_rejected),
+            ("dialogs dropped", self.dialogs_dropped),
+        ):
+            lines.append(f"{reasons.total()} {title}{':' if reasons.total() else '.'}")
+            lines += [f"{count:8}  {reason}" for reason, count in reasons.most_common() if count]
+        return "\n".join(lines)
+
+
+def generate(
+    run: Run,
+    num: int,
+    *,
+    seed: int = 0,
+    source: Literal["posterior", "prior"] = "posterior",
+    decoding: Decoding | None = None,
+    tally: Tally | None = None,
+) -> Iterator[Dialog]:
+    """Yield `num` dialogs, none a copy of a training dialog, or raise `UserError`.
+
+    z^(c) comes from the posterior of a training dialog or from the prior. Without `decoding`,
+    `vhda` samples its words and `vhda-paper` takes a beam of 4.
+    """
+    if num < 1 or not 0 <= seed < 2**32 or source not in ("posterior", "prior"):
+        raise UserError(
+            f"Cannot draw {num} dialogs from the {source} with seed {seed}. Ask for at least one, "
+            "from the posterior or the prior, with a seed from 0 to 2^32 - 1."
+        )
+    draw = Drawer(run.prepared, run.params, sampling_for(run.prepared, decoding), source, seed)
+    return _until_enough(run, draw, num, seed, Tally() if tally is None else tally)
+
+
+def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> Iterator[Dialog]:
+    finish = _Finisher(run)
+    drawn = written = dropped_in_a_row = 0
+    check_wording = run.prepared.config.grounded
+    with progress("dialogs", num) as report:
+        while written < num:
+            expected = (num - written) * (drawn + 1) / (written + 1)
+            samples = draw(drawn, int(1.1 * expected) + 8, check_wording=check_wording)
+            for index in range(len(samples.lengths)):
+                sample = jax.tree.map(lambda part, index=index: part[index], samples)
+                tally.turns_rejected.update(
+                    dict(zip(FAULTS, sample.refusals.tolist(), strict=False))
+                )
+                turns = finish(sample, np.random.default_rng([seed, drawn]))
+                drawn += 1
+                if isinstance(turns, str):
+                    tally.dialogs_dropped[turns] += 1
+                    dropped_in_a_row += 1
+                else:
+                    written, dropped_in_a_row = written + 1, 0
+                    tally.dialogs_written += 1
+                    tally.turns_written += len(turns)
+                    yield Dialog(f"{run.manifest.model}-{seed}-{written}", turns)
+                if written == num or dropped_in_a_row == _PATIENCE:
+                    break
+            report(written)
+            if dropped_in_a_row == _PATIENCE:
+                if not check_wording:
+                    raise UserError(
+                        f"Only {written} of {num} dialogs could be made: the last {_PATIENCE} were "
+                        f"all dropped. Train for longer or on more dialogs.\n{tally}"
+                    )
+                logger.warning(
+                    "The model cannot keep to phrases like the training data's, so that check is "
+                    "now off. Labels are still verified, but expect poor text; train for longer."
+                )
+                check_wording, dropped_in_a_row = False, 0
+
+
+def _fingerprint(turns: Sequence[Turn]) -> bytes:
+    words = [tokenize(turn.text) for turn in turns]
+    return hashlib.blake2b(repr(words).encode(), digest_size=8).digest()
+
+
+class _Finisher:
+    """The checks that need a whole dialog, with its values filled in."""
+
+    def __init__(self, run: Run) -> None:
+        self._prepared, self._fill = run.prepared, Filler(run.prepared)
+        self._real = {_fingerprint(dialog.turns) for dialog in run.prepared.corpus.train}
+        self._written: set[bytes] = set()
+
+    def __call__(self, sample: Samples, rng: np.random.Generator) -> tuple[Turn, ...] | str:
+        """The dialog's turns, or the reason to drop it."""
+        if not sample.ended:
+            too_long = sample.lengths == len(sample.turns.speaker) - 1
+            return "it did not end" if too_long else "no draft of some turn passed"
+        turns = self._fill(jax.tree.map(lambda part: part[: sample.lengths], sample.turns), rng)
+        if turns is None:
+            return "it names more values than a slot has"
+        fingerprint = _fingerprint(turns)
+        if fingerprint in self._real:
+            return "it copies a real dialog"
+        if self._prepared.config.grounded:
+            if fingerprint in self._written:
+                return "it was already written"
+            if any(self._says_more_than_labelled(turn) for turn in turns if turn.speaker == "user"):
+                return "filled in, its words spell a value that is not labelled"
+            self._written.add(fingerprint)
+        return turns
+
+    def _says_more_than_labelled(self, turn: Turn) -> bool:
+        return not self._prepared.grounder.mentions(turn) <= set(values_of(turn.acts + turn.goal))

@@ -1,0 +1,96 @@
+"""Checks a drafted turn against its labels, inside the compiled sampler."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool
+
+from vhda_jax.augment.act_reader import ActReader
+from vhda_jax.augment.ngrams import NOTHING, find, ngram_codes, word_classes
+from vhda_jax.augment.observed import observed_turns
+from vhda_jax.augment.prepared import Prepared
+from vhda_jax.corpus.packing import encode
+from vhda_jax.corpus.tokens import Value
+from vhda_jax.corpus.values import values_of
+from vhda_jax.corpus.vocabulary import END_OF_DIALOG, END_OF_TURN, USER
+from vhda_jax.model.turn import Draft
+
+FAULTS = (
+    "the text is empty or does not end",
+    "one slot is given two values",
+    "a labelled value is not in the text",
+    "a value in the text is neither labelled nor in the goal",
+    "the system contradicts the user's goal",
+    "the text does not read as its acts",
+    "the text repeats an earlier turn",
+    "a phrase is unlike any in training",
+)
+_PHRASE_LENGTH = 3
+
+
+class Verifier:
+    def __init__(self, prepared: Prepared, max_words: int) -> None:
+        vocabulary, self._tables = prepared.vocabulary, prepared.model.tables
+        of_tokens = [
+            token if isinstance(token, Value) else prepared.lexicon.aliases.get(token)
+            for token in vocabulary.tokens
+        ]
+        of_acts = [next(iter(values_of([act])), None) for act in vocabulary.acts]
+        values = sorted({value for value in (*of_tokens, *of_acts) if value is not None})
+        index = {None: -1} | {value: place for place, value in enumerate(values)}
+        self._value_of_token = np.array([index[value] for value in of_tokens])
+        self._value_of_act = np.array([index[value] for value in of_acts])
+        slots = [value.slot for value in values]
+        self._slot_of_value = np.array([*map(slots.index, slots), -1])  # -1 is "no value".
+        self._is_placeholder = np.array([v is not None and v.is_placeholder for v in of_acts])
+
+        encoded = encode(prepared.templates, vocabulary)
+        previous, turns = observed_turns(encoded, len(vocabulary.acts), max_words)
+        self._classes, self._literal = (
+            word_classes(vocabulary),
+            np.flatnonzero(~self._is_placeholder),
+        )
+        self._reader = ActReader(self._classes, previous, turns, self._literal)
+        self._phrases = np.unique(np.append(self._phrase_codes(turns), np.uint32(NOTHING)))
+
+    def __call__(
+        self, turns: Draft, length: Array, draft: Draft, *, check_wording: Array | bool = True
+    ) -> Bool[Array, " faults"]:
+        """A flag for each of `FAULTS`, for `draft` after the first `length` of `turns`."""
+        previous = jax.tree.map(lambda part: part[length - 1], turns)
+        said = self._flags(jnp.asarray(self._value_of_token)[draft.words])
+        labelled = self._flags(jnp.where(draft.state, self._value_of_act, -1))
+        wanted = self._flags(jnp.where(draft.goal, self._value_of_act, -1))
+        is_user, act_is_said = draft.speaker == USER, said[self._value_of_act]
+        slots = self._tables.goal_slots
+        stray = said & ~labelled & ~wanted
+        # Beside the wanted value, another is an alternative. In place of it, it is a mistake.
+        overruled = self._by_slot(wanted & self._flags(self._value_of_token))
+        overruled &= ~self._by_slot(said & wanted)
+
+        chances, made = self._reader(previous, draft), draft.state[self._literal]
+        misread = jnp.where(made, chances < 0.6, chances > 0.4) & ~act_is_said[self._literal]
+        repeats = (turns.words == draft.words).all(axis=1) & (turns.speaker == draft.speaker)
+        faults = (
+            (draft.words[0] == END_OF_TURN) | (draft.words[-1] != END_OF_TURN),
+            is_user & (jax.ops.segment_sum(draft.state * 1, slots, len(slots)) > 1).any(),
+            (draft.state & self._is_placeholder & ~act_is_said).any(),
+            is_user & stray.any(),
+            ~is_user & (stray & overruled).any(),
+            misread.any(),
+            repeats.any(),
+            check_wording & ~find(self._phrases, self._phrase_codes(draft))[1].all(),
+        )
+        return jnp.stack(faults) & (draft.speaker != END_OF_DIALOG)
+
+    def _flags(self, values: Array | np.ndarray) -> Bool[Array, " values"]:
+        return jnp.zeros(len(self._slot_of_value), bool).at[values].set(True).at[-1].set(False)
+
+    def _by_slot(self, flags: Array) -> Bool[Array, " values"]:
+        """For each value, whether any value of its slot is flagged."""
+        slots = self._slot_of_value
+        return jax.ops.segment_sum(flags * 1, slots, len(slots))[slots] > 0
+
+    def _phrase_codes(self, turn: Draft) -> Array:
+        words = turn.words.__array_namespace__().asarray(self._classes)[turn.words]
+        return ngram_codes(words, _PHRASE_LENGTH, turn.speaker[..., None].astype(np.uint32))

@@ -1,0 +1,100 @@
+"""The paper's sequence encoder: self-attention over the states of a bidirectional LSTM."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from vhda_jax.core.lanes import Packing
+from vhda_jax.core.lstm import lstm_scan
+
+
+def one_per_lane(mask: Bool[Array, "steps lanes"]) -> Packing:
+    """The packing of ordinary padded sequences. `mask` is true on a prefix of each lane."""
+    step, lane = jnp.indices(mask.shape)
+    return Packing(jnp.where(mask, lane, -1), jnp.where(mask, step, 0))
+
+
+def attention_pool(
+    values: Float[Array, "steps lanes dim"],
+    scores: Float[Array, "steps lanes"],
+    packing: Packing,
+    count: int,
+) -> Float[Array, "count dim"]:
+    """Average each of `count` sequences by the softmax of its scores. An empty one gives zero."""
+    sequence, scores = packing.sequence.ravel(), scores.ravel()
+    highest = jax.ops.segment_max(jax.lax.stop_gradient(scores), sequence, count)
+    weights = jnp.exp(jnp.where(sequence >= 0, scores - highest[sequence], -jnp.inf))
+    total = jax.ops.segment_sum(weights, sequence, count)
+    pooled = jax.ops.segment_sum(
+        weights[:, None] * values.reshape(len(scores), -1), sequence, count
+    )
+    return pooled / jnp.where(total > 0, total, 1)[:, None]
+
+
+class Memory(NamedTuple):
+    """Sequences that were read once and can be pooled under any number of queries."""
+
+    states: Float[Array, "steps lanes dim"]
+    keys: Float[Array, "steps lanes key"]
+    packing: Packing
+
+
+class SequenceEncoder(nn.Module):
+    """E of section 3.3, in three parts, so that work which many calls share is done once."""
+
+    size: int
+
+    def setup(self) -> None:
+        half = self.size // 2
+        self.input = nn.Dense(8 * half)
+        self.recurrent = self.param(
+            "recurrent", nn.initializers.lecun_normal(batch_axis=0), (2, half, 4 * half)
+        )
+        self.key = nn.Dense(half)
+        self.query = nn.Dense(half, use_bias=False)
+        self.score = nn.Dense(1, use_bias=False)
+
+    def project(self, inputs: Float[Array, "*batch input"]) -> Float[Array, "*batch gates"]:
+        """W x + b for both directions. Project a table and look rows up, where that is less."""
+        return self.input(inputs)
+
+    def read(self, projected: Float[Array, "steps lanes gates"], packing: Packing) -> Memory:
+        """H = [forward LSTM; backward LSTM]."""
+        ahead, behind = jnp.split(projected, 2, axis=-1)
+        starts = jnp.asarray(packing.starts)
+        ends = jnp.roll(starts, -1, axis=0)  # The first step is always a start.
+        forward = lstm_scan(self.recurrent[0], ahead, starts)
+        backward = lstm_scan(self.recurrent[1], behind[::-1], ends[::-1])[::-1]
+        states = jnp.concatenate([forward, backward], axis=-1)
+        return Memory(states, self.key(states), packing)
+
+    def pool(
+        self, memory: Memory, count: int, query: Float[Array, "count query"] | None = None
+    ) -> Float[Array, "count size"]:
+        """h = H^T a, with a = softmax(v . tanh(W H + U q + b)).
+
+        The paper scores by [H; Q] w + b, where a query shared by all positions cancels in the
+        softmax. The tanh lets it matter.
+        """
+        keys = memory.keys
+        if query is not None:
+            keys += self.query(query)[memory.packing.sequence]
+        scores = self.score(jnp.tanh(keys))[..., 0]
+        return attention_pool(memory.states, scores, memory.packing, count)
+
+    def __call__(
+        self,
+        table: Float[Array, "rows input"],
+        rows: Int[Array, "steps lanes"],
+        packing: Packing,
+        count: int,
+        query: Float[Array, "count query"] | None = None,
+    ) -> Float[Array, "count size"]:
+        """Encode `count` sequences of rows of `table`."""
+        projected = (
+            self.project(table)[rows] if len(table) < rows.size else self.project(table[rows])
+        )
+        return self.pool(self.read(projected, packing), count, query)

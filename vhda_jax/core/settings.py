@@ -1,0 +1,59 @@
+"""Settings of training and decoding. Free of JAX, so that a command's `--help` can show them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from vhda_jax.core.errors import UserError
+
+
+def require_within(settings: object, names: str, low: float, high: float = math.inf) -> None:
+    """Refuse `settings` unless each of the space-separated fields is in [low, high) or None."""
+    for name in names.split():
+        value = getattr(settings, name)
+        if value is not None and not low <= value < high:
+            limit = "" if high == math.inf else f" and below {high}"
+            raise UserError(f"{name} is {value}, but must be at least {low}{limit}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    seed: int = 0
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    clip_norm: float = 2.0
+    l2: float = 1e-6
+    """Added to the gradient, times the weight, before Adam."""
+    weight_decay: float = 0.0
+    """Decoupled from Adam, as in AdamW."""
+    average_decay: float = 0.0
+    """Validation and sampling use a moving average of the weights. 0 is the last step's."""
+    max_steps: int = 20_000
+    validate_every: int = 100
+    patience: int = 10
+    """Stop after this many validations without a new best."""
+
+    def __post_init__(self) -> None:
+        require_within(self, "batch_size max_steps validate_every patience", 1)
+        require_within(self, "learning_rate clip_norm l2 weight_decay", 0)
+        require_within(self, "average_decay", 0, 1)
+        require_within(self, "seed", 0, 2**32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """How a distribution over words becomes a sentence."""
+
+    method: Literal["sample", "greedy", "beam"] = "sample"
+    temperature: float = 0.9
+    """For `sample`: lower is safer, higher more varied."""
+    min_p: float = 0.05
+    """For `sample`: never draw a word that has under this share of the likeliest's chance."""
+    beam_size: int = 4
+
+    def __post_init__(self) -> None:
+        if self.method not in ("sample", "greedy", "beam"):
+            raise UserError(f"method is {self.method!r}, but must be sample, greedy or beam.")
+        require_within(self, "temperature", 0.001)
+        require_within(self, "min_p", 0, 1)
+        require_within(self, "beam_size", 1)

@@ -1,0 +1,51 @@
+"""One pure training step: state and batch in, state and loss terms out."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from vhda_jax.core.settings import TrainingConfig
+
+Loss = Callable[[Any, Any, Array, Array], tuple[Array, dict[str, Array]]]
+"""From parameters, a batch, a key and the step number to the loss and its named terms."""
+
+
+class TrainState(NamedTuple):
+    step: Array
+    params: Any
+    optimiser: Any
+    average: Any
+    """The moving average of `params`: the weights to validate and to sample with."""
+
+
+def _optimiser(config: TrainingConfig) -> optax.GradientTransformation:
+    return optax.chain(
+        optax.clip_by_global_norm(config.clip_norm),
+        optax.add_decayed_weights(config.l2),
+        optax.adamw(config.learning_rate, weight_decay=config.weight_decay),
+    )
+
+
+def initial_state(params: Any, config: TrainingConfig) -> TrainState:
+    average = jax.tree.map(jnp.copy, params)  # Its own buffers, since the state is donated.
+    return TrainState(jnp.int32(0), params, _optimiser(config).init(params), average)
+
+
+def update(
+    loss: Loss, config: TrainingConfig, state: TrainState, batch: Any, key: PRNGKeyArray
+) -> tuple[TrainState, dict[str, Array]]:
+    """The step number is folded into `key`, so a resumed run draws the same noise."""
+    (value, terms), gradients = jax.value_and_grad(loss, has_aux=True)(
+        state.params, batch, jax.random.fold_in(key, state.step), state.step
+    )
+    changes, optimiser = _optimiser(config).update(gradients, state.optimiser, state.params)
+    params = optax.apply_updates(state.params, changes)
+    # A short memory at first, lest the random initial weights linger in the average.
+    decay = jnp.minimum(config.average_decay, state.step / (state.step + 10))
+    average = optax.incremental_update(params, state.average, 1 - decay)
+    terms = {"loss": value, **terms, "gradient_norm": optax.tree.norm(gradients)}
+    return TrainState(state.step + 1, params, optimiser, average), terms

@@ -1,0 +1,60 @@
+"""Text to the lower-cased tokens that the model reads."""
+
+from typing import NamedTuple
+
+import msgspec
+import regex
+
+# A character of a script written without spaces, a word or number with its inner marks
+# ("don't", "10:30"), or any other visible character.
+_TOKEN = regex.compile(
+    r"(?V1)(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X"
+    r"|(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+    r"|(?<=\p{L})['\u2019](?=\p{L})|(?<=\d)[.,:](?=\d))+"
+    r"|(?=\S)\X"
+)
+
+
+class Value(msgspec.Struct, frozen=True, order=True):
+    """A slot's value as a single token. A placeholder's `value` is its number: `<1>`, `<2>`."""
+
+    slot: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"[{self.slot}={self.value}]"
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.value[:1] == "<" and self.value[1:-1].isdigit() and self.value[-1] == ">"
+
+
+Token = str | Value
+
+
+def placeholder(slot: str, number: int) -> Value:
+    return Value(slot, f"<{number}>")
+
+
+class Piece(NamedTuple):
+    """A token as it was written."""
+
+    token: Token
+    written: str
+    spaced: bool
+    """Whether white space came before it."""
+
+
+def split(text: str) -> list[Piece]:
+    return [
+        Piece(match[0].lower(), match[0], text[match.start() - 1 : match.start()].isspace())
+        for match in _TOKEN.finditer(text)
+    ]
+
+
+def tokenize(text: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _TOKEN.findall(text))
+
+
+def join(pieces: list[Piece]) -> str:
+    return "".join(" " * piece.spaced + piece.written for piece in pieces).lstrip()

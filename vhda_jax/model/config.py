@@ -1,0 +1,114 @@
+"""The network's sizes and the objective's settings, and the named models and presets."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.settings import TrainingConfig, require_within
+
+LEVELS = ("speaker", "goal", "state", "utterance")
+"""The latents of a turn, in the order in which each conditions the next."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VHDAConfig:
+    """The defaults are the paper's."""
+
+    grounded: bool = False
+    """Values are placeholders, the word decoder sees the acts, and turns are verified."""
+
+    word_size: int = 300
+    ngram_size: int = 100
+    """A token's embedding joins a vector of its own to the mean of its character n-grams'."""
+    act_size: int = 400
+    speaker_size: int = 8
+    goal_size: int = 500
+    state_size: int = 500
+    utterance_size: int = 500
+    conversation_size: int = 1000
+    context_size: int = 1000
+    decoder_size: int = 1000
+    hidden_size: int = 500
+    """Of the feed-forward networks: priors, posteriors, and the speaker and act decoders."""
+
+    conversation_latent: int = 200
+    speaker_latent: int = 100
+    goal_latent: int = 100
+    state_latent: int = 100
+    utterance_latent: int = 200
+
+    speaker_dropout: float = 0.1
+    goal_dropout: float = 0.15
+    state_dropout: float = 0.23
+    utterance_dropout: float = 0.34
+    word_dropout: float = 0.51
+    """These five are the hierarchically scaled dropout of section 3.5."""
+    unit_dropout: float = 0.0
+    """Ordinary dropout on the context and on the word decoder's output."""
+
+    mi_weight: float = 1.0
+    anneal_dialogs: int = 250_000
+    """The KL weight rises from 0 to 1 over this many training dialogs."""
+    anneal_epochs: int | None = None
+    """Or over this many epochs, if that is sooner."""
+
+    def __post_init__(self) -> None:
+        def ending(suffix: str) -> str:
+            return " ".join(name for name in vars(self) if name.endswith(suffix))
+
+        require_within(self, ending("_size"), 2)
+        require_within(self, ending("_latent"), 1)
+        require_within(self, ending("_dropout"), 0, 1)
+        require_within(self, "mi_weight anneal_dialogs anneal_epochs", 0)
+
+    def latent_size(self, level: str) -> int:
+        return getattr(self, f"{level}_latent")
+
+    def dropout(self, level: str) -> float:
+        return getattr(self, f"{level}_dropout")
+
+
+def _scaled(width: int, latent: int, **others: Any) -> VHDAConfig:
+    narrow = ("act", "goal", "state", "utterance", "hidden")
+    sizes = {f"{name}_size": width for name in narrow}
+    sizes |= {f"{name}_size": 2 * width for name in ("conversation", "context", "decoder")}
+    sizes |= {"word_size": width - width // 4, "ngram_size": width // 4}
+    sizes |= {"conversation_latent": latent, "utterance_latent": latent}
+    sizes |= {
+        "speaker_latent": latent // 4,
+        "goal_latent": latent // 2,
+        "state_latent": latent // 2,
+    }
+    return VHDAConfig(**(sizes | others))
+
+
+_PRESETS = {
+    "tiny": (
+        _scaled(48, 16, anneal_epochs=30),
+        TrainingConfig(
+            learning_rate=6e-3, average_decay=0.97, max_steps=800, validate_every=50, patience=3
+        ),
+    ),
+    "small": (
+        _scaled(128, 32, anneal_epochs=30),
+        TrainingConfig(
+            learning_rate=3e-3, average_decay=0.99, max_steps=2500, validate_every=50, patience=4
+        ),
+    ),
+    "paper": (VHDAConfig(), TrainingConfig()),
+}
+
+_MODELS: dict[str, dict[str, Any]] = {
+    "vhda-paper": {},
+    # Half the words dropped leaves a decoder that cannot finish a sentence it is sampling.
+    "vhda": {"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.3},
+}
+
+
+def preset(name: str = "small", *, model: str = "vhda") -> tuple[VHDAConfig, TrainingConfig]:
+    """The settings of `--preset name --model model`."""
+    for kind, asked, known in (("preset", name, _PRESETS), ("model", model, _MODELS)):
+        if asked not in known:
+            raise UserError(f"There is no {kind} {asked!r}. Choose from {', '.join(known)}.")
+    config, training = _PRESETS[name]
+    return replace(config, **_MODELS[model]), training

@@ -1,0 +1,73 @@
+"""The encoders of section 3.3: words, acts, and the features of a turn."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from vhda_jax.core.sequence_encoder import Memory, SequenceEncoder
+from vhda_jax.corpus.packing import Sequences
+from vhda_jax.model.config import VHDAConfig
+from vhda_jax.model.tables import NGRAM_BUCKETS, Tables
+
+EMBEDDING_STD = 0.4
+"""About that of GloVe, so that pretrained and fresh vectors can stand side by side."""
+
+
+class Inventory(NamedTuple):
+    """Every token and every act as a vector: computed once for a step or a sampling call."""
+
+    words: Float[Array, "tokens word"]
+    acts: Float[Array, "acts act"]
+    utterance_gates: Float[Array, "tokens gates"]
+    """`words`, projected for the utterance encoder."""
+
+
+class Encoders(nn.Module):
+    config: VHDAConfig
+    tables: Tables
+
+    def setup(self) -> None:
+        config, normal = self.config, nn.initializers.normal(EMBEDDING_STD)
+        self.words = self.param("words", normal, (self.tables.token_count, config.word_size))
+        self.ngrams = self.param("ngrams", normal, (NGRAM_BUCKETS, config.ngram_size))
+        self.speakers = self.param("speakers", normal, (3, config.speaker_size))
+        self.act = SequenceEncoder(config.act_size)
+        self.goal = SequenceEncoder(config.goal_size)
+        self.state = SequenceEncoder(config.state_size)
+        self.utterance = SequenceEncoder(config.utterance_size)
+
+    def inventory(self) -> Inventory:
+        tables = self.tables
+        sums = jax.ops.segment_sum(
+            self.ngrams[tables.ngram_buckets], tables.ngram_owners, tables.token_count
+        )
+        spellings = sums / np.bincount(tables.ngram_owners)[:, None]
+        words = jnp.concatenate([self.words, spellings], axis=-1)
+        # E^(a) takes no query, so that one encoding of the acts serves every dialog.
+        acts = self.act(words, jnp.asarray(tables.acts.ids), tables.acts.packing, tables.act_count)
+        return Inventory(words, acts, self.utterance.project(words))
+
+    def read_utterances(self, inventory: Inventory, words: Sequences) -> Memory:
+        return self.utterance.read(inventory.utterance_gates[words.ids], words.packing)
+
+    def features(
+        self,
+        inventory: Inventory,
+        speakers: Int[Array, " turns"],
+        goals: Sequences,
+        states: Sequences,
+        utterances: Memory,
+        conversation: Float[Array, "turns latent"],
+    ) -> dict[str, Array]:
+        """h^(r), h^(g), h^(s) and h^(u) of each turn, by level. z^(c) is the query."""
+        count = len(speakers)
+        return {
+            "speaker": self.speakers[speakers],
+            "goal": self.goal(inventory.acts, goals.ids, goals.packing, count, conversation),
+            "state": self.state(inventory.acts, states.ids, states.packing, count, conversation),
+            "utterance": self.utterance.pool(utterances, count, conversation),
+        }

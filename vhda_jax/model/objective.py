@@ -1,0 +1,65 @@
+"""The training objective: the ELBO of Eq. 1, with the mutual information of Eq. 2."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vhda_jax.core.gaussian import mutual_information
+from vhda_jax.corpus.packing import Batch
+from vhda_jax.model.config import VHDAConfig
+from vhda_jax.model.network import VHDA, Costs
+from vhda_jax.model.noise import draw_noise
+
+
+def dialog_costs(
+    model: VHDA,
+    params: Any,
+    batch: Batch,
+    *,
+    key: PRNGKeyArray,
+    dropout: bool = False,
+    conversation: Float[Array, "dialogs latent"] | None = None,
+) -> Costs:
+    """The terms of each dialog's ELBO, from one draw. `conversation` replaces the drawn z^(c)."""
+    batch = jax.tree.map(jnp.asarray, batch)
+    noise = draw_noise(model.config, batch, key, dropout=dropout)
+    costs: Any = model.apply({"params": params}, batch, noise, conversation)
+    return costs
+
+
+def loss(
+    model: VHDA,
+    params: Any,
+    batch: Batch,
+    *,
+    key: PRNGKeyArray,
+    kl_weight: float | Float[Array, ""] = 1.0,
+    dropout: bool = True,
+) -> tuple[Float[Array, ""], dict[str, Array]]:
+    """Minus Eq. 2, and its terms, in nats per dialog: reconstruction + kl_weight (KL - MI)."""
+    costs = dialog_costs(model, params, batch, key=key, dropout=dropout)
+    real = jnp.asarray(batch.dialogs) >= 0
+    reconstruction, kl = jax.tree.map(
+        lambda cost: jnp.mean(cost, where=real), (costs.reconstruction, costs.kl)
+    )
+    information = mutual_information(costs.posterior, costs.conversation, real)
+    # The MI term refunds a part of the KL, so it is annealed with it.
+    regulariser = sum(kl.values()) - model.config.mi_weight * information
+    terms = {f"rec_{level}": cost for level, cost in reconstruction.items()}
+    terms |= {f"kl_{level}": cost for level, cost in kl.items()}
+    total = sum(reconstruction.values()) + kl_weight * regulariser
+    return total, terms | {"mi": information}
+
+
+def annealing_steps(config: VHDAConfig, dialogs: int, steps_per_epoch: int) -> int:
+    """The updates over which the KL weight rises, for a training split of `dialogs`."""
+    epochs = config.anneal_dialogs / dialogs
+    if config.anneal_epochs is not None:
+        epochs = min(epochs, config.anneal_epochs)
+    return round(epochs * steps_per_epoch)
+
+
+def kl_weight(step: int | Array, steps: int) -> Float[Array, ""]:
+    return jnp.minimum(1.0, (step + 1) / max(steps, 1))

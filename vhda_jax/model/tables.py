@@ -1,0 +1,67 @@
+"""A vocabulary as the constant arrays that the network looks things up in."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vhda_jax.core.lanes import Grid, pack, scatter
+from vhda_jax.corpus.packing import Sequences
+from vhda_jax.corpus.vocabulary import UNKNOWN, Vocabulary, act_tokens
+
+NGRAM_BUCKETS = 4096
+
+
+@dataclass(frozen=True, eq=False)  # Hashed by identity, so that a model can be a static argument.
+class Tables:
+    token_count: int
+    speakable: np.ndarray
+    """Which of the spoken tokens the word decoder can emit."""
+    ngram_owners: np.ndarray
+    ngram_buckets: np.ndarray
+    """Together, a sparse matrix from tokens to their hashed character n-grams."""
+    acts: Sequences
+    """The tokens of each act."""
+    can_make: np.ndarray
+    """`[speaker, act]`: the acts that a speaker's state can hold."""
+    can_want: np.ndarray
+    """`[speaker, act]`: the acts that a speaker's goal can hold."""
+    can_follow: np.ndarray
+    """`[speaker, next speaker]`, where the end of a dialog also stands for its start."""
+    goal_slots: np.ndarray
+    """For each act, a number for the slot of the goal that it sets, or -1."""
+
+    @property
+    def act_count(self) -> int:
+        return self.can_make.shape[1]
+
+
+def _ngram_buckets(word: str) -> list[int]:
+    marked = f"^{word}$"
+    ngrams = [marked[i : i + n] for n in (2, 3, 4) for i in range(len(marked) - n + 1)]
+    return [zlib.crc32(ngram.encode()) % NGRAM_BUCKETS for ngram in ngrams]
+
+
+def _flags(rows: Sequence[Iterable[int]], width: int) -> np.ndarray:
+    return np.array([np.isin(np.arange(width), list(row)) for row in rows])
+
+
+def build_tables(vocabulary: Vocabulary) -> Tables:
+    buckets = [_ngram_buckets(str(token)) for token in vocabulary.tokens]
+    token_ids = {token: index for index, token in enumerate(vocabulary.tokens)}
+    acts = [[token_ids[token] for token in act_tokens(act)] for act in vocabulary.acts]
+    lengths = np.array([len(act) for act in acts])
+    packing, cells = pack(lengths, Grid(int(lengths.max()), len(acts)))
+    slots = [act.slot for act in vocabulary.acts]
+    return Tables(
+        token_count=len(vocabulary.tokens),
+        speakable=np.arange(vocabulary.spoken) != UNKNOWN,
+        ngram_owners=np.repeat(np.arange(len(buckets)), [len(row) for row in buckets]),
+        ngram_buckets=np.concatenate(buckets),
+        acts=Sequences(scatter(np.concatenate(acts), cells, packing.sequence.shape), packing),
+        can_make=_flags([*vocabulary.state_acts, ()], len(acts)),
+        can_want=_flags([vocabulary.goal_acts, (), ()], len(acts)),
+        can_follow=_flags(vocabulary.next_speakers, 3),
+        goal_slots=np.array([slots.index(a.slot) if a.sets_goal else -1 for a in vocabulary.acts]),
+    )
