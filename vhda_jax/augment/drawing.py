@@ -33,6 +33,7 @@ def sampling_for(prepared: Prepared, decoding: Decoding | None = None) -> Sampli
     return Sampling(
         decoding=decoding or Decoding(method=default_method(prepared.config)),
         label_temperature=0.7 if prepared.config.grounded else 0.0,
+        system_temperature=0.5 if prepared.config.grounded else 1.0,
         max_turns=int(np.quantile([len(template) for template in prepared.templates], 0.995)) + 4,
         max_words=int(np.quantile([len(turn.pieces) for turn in turns], 0.995)) + 4,
         max_acts=max(1, len(slots), *(max(len(turn.acts), len(turn.goal)) for turn in turns)),

@@ -9,7 +9,8 @@ from vhda_jax.augment.prepared import Prepared
 from vhda_jax.augment.spelling import Speller
 from vhda_jax.corpus.dialog import Act, Turn, update_goal
 from vhda_jax.corpus.grounding import replace_values
-from vhda_jax.corpus.tokens import Token, Value
+from vhda_jax.corpus.names import NAME
+from vhda_jax.corpus.tokens import Token, Value, tokenize
 from vhda_jax.corpus.values import values_of
 from vhda_jax.corpus.vocabulary import END_OF_TURN, SPEAKERS, USER
 from vhda_jax.model.turn import Draft
@@ -22,7 +23,12 @@ class Filler:
         self._spell = Speller(turn for template in prepared.templates for turn in template)
         self._choices: dict[str, list[Value]] = defaultdict(list)
         for value in prepared.lexicon.values:
-            self._choices[value.slot].append(value)
+            if value.slot != NAME:
+                self._choices[value.slot].append(value)
+        # Names are drawn as often as they occur, since the rare ones are the doubtful ones.
+        pieces = (p for template in prepared.templates for turn in template for p in turn.pieces)
+        names = (p.written for p in pieces if isinstance(p.token, Value) and p.token.slot == NAME)
+        self._choices[NAME] = [Value(NAME, " ".join(tokenize(name))) for name in names]
 
     def __call__(self, drafts: Draft, rng: np.random.Generator) -> tuple[Turn, ...] | None:
         """The turns of one dialog, or None if it needs more values than a slot has."""

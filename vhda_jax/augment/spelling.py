@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 import regex
 
 from vhda_jax.corpus.grounding import TemplateTurn
-from vhda_jax.corpus.tokens import Piece, Token, Value, join, tokenize
+from vhda_jax.corpus.tokens import SENTENCE_ENDS, Piece, Token, Value, join, tokenize
 
-_SENTENCE_ENDS = (None, ".", "?", "!")
+_SENTENCE_ENDS = (None, *SENTENCE_ENDS)
 _VOWEL_SOUND = regex.compile(r"(?!eu|uni|us[ue]|one\b)[aeiou]|hour|honest|8|1[18]\b", regex.I)
 
 

@@ -9,6 +9,7 @@ from vhda_jax.augment.act_reader import ActReader
 from vhda_jax.augment.ngrams import NOTHING, find, ngram_codes, word_classes
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
+from vhda_jax.corpus.names import NAME
 from vhda_jax.corpus.packing import encode
 from vhda_jax.corpus.tokens import Value
 from vhda_jax.corpus.values import values_of
@@ -42,6 +43,7 @@ class Verifier:
         self._value_of_act = np.array([index[value] for value in of_acts])
         slots = [value.slot for value in values]
         self._slot_of_value = np.array([*map(slots.index, slots), -1])  # -1 is "no value".
+        self._is_name = np.array([*(slot == NAME for slot in slots), False])
         self._is_placeholder = np.array([v is not None and v.is_placeholder for v in of_acts])
 
         encoded = encode(prepared.templates, vocabulary)
@@ -63,7 +65,8 @@ class Verifier:
         wanted = self._flags(jnp.where(draft.goal, self._value_of_act, -1))
         is_user, act_is_said = draft.speaker == USER, said[self._value_of_act]
         slots = self._tables.goal_slots
-        stray = said & ~labelled & ~wanted
+        said_before = self._flags(jnp.asarray(self._value_of_token)[turns.words])
+        stray = said & ~labelled & ~wanted & ~(self._is_name & said_before)
         # Beside the wanted value, another is an alternative. In place of it, it is a mistake.
         overruled = self._by_slot(wanted & self._flags(self._value_of_token))
         overruled &= ~self._by_slot(said & wanted)

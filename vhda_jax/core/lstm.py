@@ -16,14 +16,22 @@ def zero_state(*shape: int) -> LSTMState:
     return LSTMState(jnp.zeros(shape), jnp.zeros(shape))
 
 
+def _sigmoid(x: Array) -> Array:
+    return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is faster on a CPU than its logistic.
+
+
+def _activate(gates: Array, cell: Array) -> LSTMState:
+    enter, forget, leave, update = jnp.split(gates, 4, axis=-1)
+    # The 1 starts the forget gate open, whatever initialises the caller's bias.
+    cell = _sigmoid(forget + 1) * cell + _sigmoid(enter) * jnp.tanh(update)
+    return LSTMState(_sigmoid(leave) * jnp.tanh(cell), cell)
+
+
 def lstm_step(
     recurrent: Float[Array, "dim gates"], state: LSTMState, projected: Float[Array, "*batch gates"]
 ) -> LSTMState:
     """One step. `projected` is W x + b for the input, forget and output gates and the update."""
-    enter, forget, leave, update = jnp.split(projected + state.hidden @ recurrent, 4, axis=-1)
-    # The 1 starts the forget gate open, whatever initialises the caller's bias.
-    cell = jax.nn.sigmoid(forget + 1) * state.cell + jax.nn.sigmoid(enter) * jnp.tanh(update)
-    return LSTMState(jax.nn.sigmoid(leave) * jnp.tanh(cell), cell)
+    return _activate(projected + state.hidden @ recurrent, state.cell)
 
 
 def lstm_scan(
@@ -31,13 +39,45 @@ def lstm_scan(
     projected: Float[Array, "steps lanes gates"],
     starts: Bool[Array, "steps lanes"],
 ) -> Float[Array, "steps lanes dim"]:
-    """The hidden state after each step, beginning again from zero wherever `starts` is true."""
+    """The hidden state after each step, beginning again from zero wherever `starts` is true.
 
-    def step(state: LSTMState, inputs: tuple[Array, Array]) -> tuple[LSTMState, Array]:
-        gates, start = inputs
-        state = LSTMState(*(jnp.where(start[:, None], 0, part) for part in state))
-        state = lstm_step(recurrent, state, gates)
-        return state, state.hidden
+    The gradient is written out, so this differentiates in reverse mode only. Autodiff would keep
+    a dozen arrays for each step and sum the weights' gradient from one thin product per step.
+    """
+    return _scan(recurrent, projected, 1 - starts[..., None].astype(projected.dtype))
 
-    initial = zero_state(starts.shape[1], recurrent.shape[0])
-    return jax.lax.scan(step, initial, (projected, starts))[1]
+
+def _scan_forward(recurrent: Array, projected: Array, carried: Array) -> tuple[Array, tuple]:
+    def step(state: LSTMState, inputs: tuple[Array, Array]) -> tuple[LSTMState, tuple]:
+        gates, keep = inputs
+        gates, cell = gates + (keep * state.hidden) @ recurrent, keep * state.cell
+        state = _activate(gates, cell)
+        return state, (state.hidden, gates, cell)
+
+    initial = zero_state(projected.shape[1], len(recurrent))
+    hidden, gates, cells = jax.lax.scan(step, initial, (projected, carried))[1]
+    return hidden, (recurrent, hidden, gates, cells, carried)
+
+
+def _scan_backward(saved: tuple, d_hidden: Array) -> tuple[Array, Array, None]:
+    recurrent, hidden, gates, cells, carried = saved
+    transposed = recurrent.T
+
+    def step(d_next: LSTMState, inputs: tuple) -> tuple[LSTMState, Array]:
+        d_output, gates, cell, keep = inputs
+        pull_back = jax.vjp(_activate, gates, cell)[1]
+        d_gates, d_cell = pull_back(LSTMState(d_next.hidden + d_output, d_next.cell))
+        return LSTMState(keep * (d_gates @ transposed), keep * d_cell), d_gates
+
+    last = zero_state(*hidden.shape[1:])
+    d_gates = jax.lax.scan(step, last, (d_hidden, gates, cells, carried), reverse=True)[1]
+    before = jnp.concatenate([last.hidden[None], hidden[:-1]]) * carried
+    return jnp.einsum("sld,slg->dg", before, d_gates), d_gates, None
+
+
+@jax.custom_vjp
+def _scan(recurrent: Array, projected: Array, carried: Array) -> Array:
+    return _scan_forward(recurrent, projected, carried)[0]
+
+
+_scan.defvjp(_scan_forward, _scan_backward)

@@ -42,6 +42,13 @@ def compile_update(loss: Loss, config: TrainingConfig) -> Callable[..., Any]:
     return jax.jit(partial(update, loss, config), donate_argnums=0)
 
 
+def fresh_state(task: Task, config: TrainingConfig, key: Array) -> TrainState:
+    unoptimised = {"xla_backend_optimization_level": 0}  # It runs once.
+    return jax.jit(lambda key: initial_state(task.init(key), config), compiler_options=unoptimised)(
+        key
+    )
+
+
 def train(task: Task, config: TrainingConfig, folder: Path, *, steps: int | None = None) -> None:
     """Train into `folder`, from its latest checkpoint if it has one.
 
@@ -69,7 +76,7 @@ def train(task: Task, config: TrainingConfig, folder: Path, *, steps: int | None
             while not finished():
                 until = min(last_step, step - step % config.validate_every + config.validate_every)
                 history = []
-                for terms, after in _steps(advance, state, task, noise_key, range(step, until)):
+                for terms, after in run_steps(advance, state, task, noise_key, range(step, until)):
                     step, state = step + 1, after
                     _require_finite(terms, step, folder, log)
                     history.append(terms)
@@ -92,15 +99,15 @@ def _items(state: TrainState) -> dict[str, Any]:
 def _starting_state(
     task: Task, config: TrainingConfig, key: Array, checkpoints: Checkpoints, step: int
 ) -> TrainState:
-    fresh = jax.jit(lambda key: initial_state(task.init(key), config))
     if not step:
-        return fresh(key)
+        return fresh_state(task, config, key)
     logger.info("Resuming from step %d.", step)
-    items = checkpoints.restore(step, **_items(jax.eval_shape(fresh, key)))
+    shapes = jax.eval_shape(lambda: initial_state(task.init(key), config))
+    items = checkpoints.restore(step, **_items(shapes))
     return TrainState(average=items["weights"], **items["training"])
 
 
-def _steps(
+def run_steps(
     advance: Callable[..., Any], state: TrainState, task: Task, key: Array, steps: range
 ) -> Iterator[tuple[dict[str, float], TrainState]]:
     """Each step's terms and state. The next batch is packed while the device works."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from vhda_jax.corpus.dialog import Act, Dialog, Speaker, Turn
 from vhda_jax.corpus.lexicon import Lexicon, neighbours
+from vhda_jax.corpus.names import NAME
 from vhda_jax.corpus.tokens import Piece, Token, Value, join, placeholder, split, tokenize
 from vhda_jax.corpus.values import Span, ValueMatcher, values_of
 
@@ -82,7 +83,7 @@ class Grounder:
     def mentions(self, turn: Turn) -> set[Value]:
         """The values that a turn's text spells out and means."""
         pieces, _ = self._mark(turn, set(values_of(turn.goal)))
-        return {piece.token for piece in pieces if isinstance(piece.token, Value)}
+        return {p.token for p in pieces if isinstance(p.token, Value) and p.token.slot != NAME}
 
     def _mark(self, turn: Turn, in_dialog: set[Value]) -> tuple[list[Piece], set[Value]]:
         """The turn with each mention as one piece, and the labelled values in set phrases."""
@@ -94,7 +95,9 @@ class Grounder:
             if value is None:
                 continue
             in_set_phrase = not self._set_phrases.isdisjoint(neighbours(words, span, value))
-            if value not in labelled and (in_set_phrase or _in_name(pieces, span)):
+            if value.slot == NAME:
+                in_set_phrase = False
+            elif value not in labelled and (in_set_phrase or _in_name(pieces, span)):
                 continue
             if in_set_phrase:
                 in_set_phrases.add(value)

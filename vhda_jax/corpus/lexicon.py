@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from vhda_jax.corpus.dialog import Dialog, Ontology
+from vhda_jax.corpus.names import NAME, find_names
 from vhda_jax.corpus.tokens import Value, tokenize
 from vhda_jax.corpus.values import Span, ValueMatcher, known_values, values_of
 
@@ -18,6 +19,7 @@ class Neighbour(msgspec.Struct, frozen=True, order=True):
 
 class Lexicon(msgspec.Struct, frozen=True):
     values: tuple[Value, ...] = ()
+    """Those of the slots, and the names that the system brings up."""
     everyday: tuple[Value, ...] = ()
     """Values that users mostly say without meaning them, such as "no". Only a label marks one."""
     aliases: dict[str, Value] = {}
@@ -34,6 +36,7 @@ def neighbours(words: Sequence[str], span: Span, value: Value) -> Iterator[Neigh
 
 def learn_lexicon(dialogs: Sequence[Dialog], ontology: Ontology) -> Lexicon:
     values = known_values(dialogs, ontology)
+    values += find_names(dialogs, values)
     matcher = ValueMatcher(values)
     return Lexicon(
         values,
@@ -58,7 +61,7 @@ def _everyday(dialogs: Sequence[Dialog], matcher: ValueMatcher) -> tuple[Value, 
         for span in matcher.find(words):
             for value in span.values:
                 unmeant_lead[value] += 1 if meant.isdisjoint(span.values) else -1
-    return tuple(sorted(value for value, lead in unmeant_lead.items() if lead >= 5))
+    return tuple(sorted(v for v, lead in unmeant_lead.items() if lead >= 5 and v.slot != NAME))
 
 
 def _aliases(

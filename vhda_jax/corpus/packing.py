@@ -14,7 +14,7 @@ _BATCHES_TO_PLAN_BY = 64
 
 
 class Sequences(NamedTuple):
-    """One sequence of ids for each turn. `packing.sequence` is a cell of the flattened turn grid."""
+    """One sequence of ids for each turn. `packing.sequence` indexes the flattened turn grid."""
 
     ids: Any
     packing: Packing

@@ -6,13 +6,15 @@ import msgspec
 import regex
 
 # A character of a script written without spaces, a word or number with its inner marks
-# ("don't", "10:30"), or any other visible character.
+# ("don't", "10:30"), the ending "'s", or any other visible character.
 _TOKEN = regex.compile(
     r"(?V1)(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X"
     r"|(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
-    r"|(?<=\p{L})['\u2019](?=\p{L})|(?<=\d)[.,:](?=\d))+"
-    r"|(?=\S)\X"
+    r"|(?<=\p{L})['\u2019](?![sS]\b)(?=\p{L})|(?<=\d)[.,:](?=\d))+"
+    r"|['\u2019][sS]\b|(?=\S)\X"
 )
+
+SENTENCE_ENDS = (".", "?", "!")
 
 
 class Value(msgspec.Struct, frozen=True, order=True):

@@ -27,6 +27,8 @@ class Sampling:
     decoding: Decoding = field(default_factory=Decoding)
     label_temperature: float = 0.0
     """For the speaker and the acts. At 0 they are the likeliest, given the turn's latents."""
+    system_temperature: float = 1.0
+    """A factor on the temperature of the system's words, and on the spread of its z^(u)."""
     max_turns: int = 20
     max_words: int = 50
     """With the end-of-turn token."""
@@ -39,6 +41,7 @@ class Sampling:
     def __post_init__(self) -> None:
         require_within(self, "max_turns max_words max_acts attempts rows", 1)
         require_within(self, "label_temperature", 0)
+        require_within(self, "system_temperature", 0.001)
 
 
 class Draft(NamedTuple):
@@ -103,6 +106,8 @@ def draft_turn(
         goal = choose(logits.goal, tables.can_want, goal_key)
     goal = jnp.where(speaker == USER, goal, previous.goal)
 
+    warmth = jnp.where(speaker == USER, 1.0, sampling.system_temperature)
+    chain = bound.chain(context, conversation, noise | {"utterance": warmth * noise["utterance"]})
     gates = bound.words.turn_gates(inventory, chain, Realised(speaker, state, goal, previous.state))
     decoder = WordDecoder(config, tables)  # Unbound, to be applied inside the loop over words.
 
@@ -111,6 +116,8 @@ def draft_turn(
         lstm, logits = decoder.apply(
             {"params": params["words"]}, inventory, lstm, inputs, method=WordDecoder.step
         )
+        if sampling.decoding.method == "sample":
+            logits /= warmth
         # The closing pseudo-turn has no words, and must not keep the other rows waiting.
         return lstm, logits.at[END_OF_TURN].add(jnp.where(speaker == END_OF_DIALOG, 1e9, 0))
 

@@ -1,0 +1,1 @@
+"""Measuring models and the dialogs that they write."""

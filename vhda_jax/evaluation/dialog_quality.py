@@ -1,0 +1,65 @@
+"""How true the labels of some dialogs are, and how new their words. User turns only.
+
+Nothing here uses the verifier or the learnt lexicon, so real and generated dialogs are held to
+one plain standard.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from vhda_jax.corpus.dialog import DONTCARE, Corpus, Dialog, Turn, update_goal
+from vhda_jax.corpus.tokens import tokenize
+from vhda_jax.corpus.values import ValueMatcher, known_values, values_of
+
+
+def _mean(flags: Iterable[bool]) -> float | None:
+    listed = list(flags)
+    return sum(listed) / len(listed) if listed else None
+
+
+def _user_turns(dialog: Dialog) -> list[Turn]:
+    return [turn for turn in dialog.turns if turn.speaker == "user"]
+
+
+def _goals_follow(dialog: Dialog) -> Iterable[bool]:
+    goal: tuple = ()
+    for turn in _user_turns(dialog):
+        goal = update_goal(goal, turn.acts)
+        yield set(goal) == set(turn.goal)
+
+
+def dialog_quality(dialogs: Sequence[Dialog], corpus: Corpus) -> dict[str, float | None]:
+    """Shares are from 0 to 1, and None where there is nothing to count."""
+    matcher = ValueMatcher(known_values(corpus.train, corpus.ontology))
+    turns = [turn for dialog in dialogs for turn in _user_turns(dialog)]
+    informs = [
+        (value.value, turn.text)
+        for turn in turns
+        for value in values_of(act for act in turn.acts if act.sets_goal)
+        if value.value != DONTCARE
+    ]
+
+    def wordings(dialog: Dialog) -> tuple[tuple[str, ...], ...]:
+        return tuple(matcher.mask(turn.text) for turn in _user_turns(dialog))
+
+    real, own = set(map(wordings, corpus.train)), list(map(wordings, dialogs))
+    real_turns = {wording for dialog in real for wording in dialog}
+    own_turns = [wording for dialog in own for wording in dialog]
+    return {
+        "dialogs": len(dialogs),
+        "user_turns": len(turns),
+        "inform_in_text": _mean(value.lower() in text.lower() for value, text in informs),
+        "inform_in_text_as_whole_words": _mean(
+            f" {' '.join(tokenize(value))} " in f" {' '.join(tokenize(text))} "
+            for value, text in informs
+        ),
+        "value_unlabelled": _mean(
+            set(values_of(turn.acts + turn.goal)).isdisjoint(span.values)
+            for turn in turns
+            for span in matcher.find(tokenize(turn.text))
+        ),
+        "informs_per_dialog": len(informs) / len(dialogs),
+        "goal_follows_informs": _mean(flag for d in dialogs for flag in _goals_follow(d)),
+        "new_dialogs": _mean(dialog not in real for dialog in own),
+        "new_wordings": _mean(wording not in real_turns for wording in own_turns),
+        "distinct_wordings": len(set(own_turns)) / len(turns) if turns else None,
+    }
