@@ -33,7 +33,7 @@ def sampling_for(prepared: Prepared, decoding: Decoding | None = None) -> Sampli
     return Sampling(
         decoding=decoding or Decoding(method=default_method(prepared.config)),
         label_temperature=0.7 if prepared.config.grounded else 0.0,
-        system_temperature=0.5 if prepared.config.grounded else 1.0,
+        system_temperature=0.45 if prepared.config.grounded else 1.0,
         max_turns=int(np.quantile([len(template) for template in prepared.templates], 0.995)) + 4,
         max_words=int(np.quantile([len(turn.pieces) for turn in turns], 0.995)) + 4,
         max_acts=max(1, len(slots), *(max(len(turn.acts), len(turn.goal)) for turn in turns)),
@@ -71,7 +71,7 @@ class Drawer:
         anchors = Gaussian(anchors.mean[order], anchors.std[order])
 
         def draw(
-            params: Any, anchors: Gaussian, key: Array, first: Array, count: Array, wording: Array
+            params: Any, anchors: Gaussian, key: Array, first: Array, count: Array, style: Array
         ) -> Samples:
             def start(number: Array) -> tuple[Array, Array]:
                 latent_key, turns_key = jax.random.split(jax.random.fold_in(key, number))
@@ -79,15 +79,15 @@ class Drawer:
                 return reparameterise(anchor, jax.random.normal(latent_key, (size,))), turns_key
 
             conversation, keys = jax.vmap(start)(first + jnp.arange(DIALOGS_PER_CALL))
-            judge = partial(verifier, check_wording=wording) if verifier else None
+            judge = partial(verifier, check_style=style) if verifier else None
             return sample_dialogs(
                 model, params, conversation, keys=keys, sampling=sampling, judge=judge, count=count
             )
 
         self._draw = partial(jax.jit(draw), params, anchors, jax.random.key(seed))
 
-    def __call__(self, first: int, count: int, *, check_wording: bool = True) -> Samples:
+    def __call__(self, first: int, count: int, *, check_style: bool = True) -> Samples:
         """Dialogs from number `first` on, as NumPy arrays: `count`, up to `DIALOGS_PER_CALL`."""
         count = min(count, DIALOGS_PER_CALL)
-        samples = jax.device_get(self._draw(first, count, check_wording))
+        samples = jax.device_get(self._draw(first, count, check_style))
         return jax.tree.map(lambda part: part[:count], samples)

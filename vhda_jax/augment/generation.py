@@ -74,11 +74,11 @@ def generate(
 def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> Iterator[Dialog]:
     finish = _Finisher(run)
     drawn = written = dropped_in_a_row = 0
-    check_wording = run.prepared.config.grounded
+    check_style = run.prepared.config.grounded
     with progress("dialogs", num) as report:
         while written < num:
             expected = (num - written) * (drawn + 1) / (written + 1)
-            samples = draw(drawn, int(1.1 * expected) + 8, check_wording=check_wording)
+            samples = draw(drawn, int(1.1 * expected) + 8, check_style=check_style)
             for index in range(len(samples.lengths)):
                 sample = jax.tree.map(lambda part, index=index: part[index], samples)
                 tally.turns_rejected.update(
@@ -98,16 +98,16 @@ def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> 
                     break
             report(written)
             if dropped_in_a_row == _PATIENCE:
-                if not check_wording:
+                if not check_style:
                     raise UserError(
                         f"Only {written} of {num} dialogs could be made: the last {_PATIENCE} were "
                         f"all dropped. Train for longer or on more dialogs.\n{tally}"
                     )
                 logger.warning(
-                    "The model cannot keep to phrases like the training data's, so that check is "
-                    "now off. Labels are still verified, but expect poor text; train for longer."
+                    "The model cannot write turns like the training data's, so style is no longer "
+                    "checked. Labels are still verified, but expect poor text; train for longer."
                 )
-                check_wording, dropped_in_a_row = False, 0
+                check_style, dropped_in_a_row = False, 0
 
 
 def _fingerprint(turns: Sequence[Turn]) -> bytes:

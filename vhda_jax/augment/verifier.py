@@ -6,9 +6,11 @@ import numpy as np
 from jaxtyping import Array, Bool
 
 from vhda_jax.augment.act_reader import ActReader
+from vhda_jax.augment.coherence import Coherence
 from vhda_jax.augment.ngrams import NOTHING, find, ngram_codes, word_classes
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
+from vhda_jax.corpus.dialog import REQUEST
 from vhda_jax.corpus.names import NAME
 from vhda_jax.corpus.packing import encode
 from vhda_jax.corpus.tokens import Value
@@ -25,8 +27,18 @@ FAULTS = (
     "the text does not read as its acts",
     "the text repeats an earlier turn",
     "a phrase is unlike any in training",
+    "the system leaves a request unanswered",
+    "it does not follow from the turn before",
 )
+"""The last three are faults of style, which leave the labels true."""
+
 _PHRASE_LENGTH = 3
+
+
+def _as_answer(previous: Draft, turn: Draft) -> tuple[Draft, Draft]:
+    """Posed so that an `ActReader` tells, from a turn's words alone, the acts that it answers."""
+    hidden = previous._replace(state=previous.state & False, words=previous.words * 0)
+    return hidden, turn._replace(state=previous.state)
 
 
 class Verifier:
@@ -53,10 +65,13 @@ class Verifier:
             np.flatnonzero(~self._is_placeholder),
         )
         self._reader = ActReader(self._classes, previous, turns, self._literal)
+        self._requests = np.flatnonzero([act.act == REQUEST for act in vocabulary.acts])
+        self._answers = ActReader(self._classes, *_as_answer(previous, turns), self._requests)
+        self._coherence = Coherence(self._classes, turns)
         self._phrases = np.unique(np.append(self._phrase_codes(turns), np.uint32(NOTHING)))
 
     def __call__(
-        self, turns: Draft, length: Array, draft: Draft, *, check_wording: Array | bool = True
+        self, turns: Draft, length: Array, draft: Draft, *, check_style: Array | bool = True
     ) -> Bool[Array, " faults"]:
         """A flag for each of `FAULTS`, for `draft` after the first `length` of `turns`."""
         previous = jax.tree.map(lambda part: part[length - 1], turns)
@@ -72,7 +87,9 @@ class Verifier:
         overruled &= ~self._by_slot(said & wanted)
 
         chances, made = self._reader(previous, draft), draft.state[self._literal]
-        misread = jnp.where(made, chances < 0.6, chances > 0.4) & ~act_is_said[self._literal]
+        chances = jnp.where(act_is_said[self._literal], made, chances)  # Said outright, so settled.
+        # Doubt spread over several acts adds up: "any will do" means dontcare for some slot.
+        misread = (made & (chances < 0.6)).any() | (jnp.sum(chances, where=~made) > 0.4)
         repeats = (turns.words == draft.words).all(axis=1) & (turns.speaker == draft.speaker)
         faults = (
             (draft.words[0] == END_OF_TURN) | (draft.words[-1] != END_OF_TURN),
@@ -80,11 +97,19 @@ class Verifier:
             (draft.state & self._is_placeholder & ~act_is_said).any(),
             is_user & stray.any(),
             ~is_user & (stray & overruled).any(),
-            misread.any(),
+            misread,
             repeats.any(),
-            check_wording & ~find(self._phrases, self._phrase_codes(draft))[1].all(),
+            check_style & ~find(self._phrases, self._phrase_codes(draft))[1].all(),
+            check_style & ~is_user & self._leaves_unanswered(previous, draft),
         )
-        return jnp.stack(faults) & (draft.speaker != END_OF_DIALOG)
+        non_sequitur = check_style & ~self._coherence.follows(previous, draft)
+        return jnp.append(jnp.stack(faults) & (draft.speaker != END_OF_DIALOG), non_sequitur)
+
+    def _leaves_unanswered(self, previous: Draft, draft: Draft) -> Bool[Array, ""]:
+        """A request that came with new constraints may have to wait, so only a bare one counts."""
+        bare = ~(previous.state & (self._tables.goal_slots >= 0)).any()
+        answered = self._answers(*_as_answer(previous, draft)) > 0.5
+        return bare & (previous.state[self._requests] & ~answered).any()
 
     def _flags(self, values: Array | np.ndarray) -> Bool[Array, " values"]:
         return jnp.zeros(len(self._slot_of_value), bool).at[values].set(True).at[-1].set(False)

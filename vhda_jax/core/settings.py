@@ -45,9 +45,9 @@ class Decoding:
     """How a distribution over words becomes a sentence."""
 
     method: Literal["sample", "greedy", "beam"] = "sample"
-    temperature: float = 0.9
+    temperature: float = 1.0
     """For `sample`: lower is safer, higher more varied."""
-    min_p: float = 0.05
+    min_p: float = 0.03
     """For `sample`: never draw a word that has under this share of the likeliest's chance."""
     beam_size: int = 4
 

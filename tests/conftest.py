@@ -1,0 +1,70 @@
+import os
+import re
+import tempfile
+
+import pytest
+
+# The tests compile far more than they compute. Commands under test share a cache of their own.
+_cache = tempfile.TemporaryDirectory()
+os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=1"
+
+MICRO = {
+    **{f"{name}_size": 16 for name in ("act", "goal", "state", "utterance", "hidden", "word")},
+    **{f"{name}_size": 32 for name in ("conversation", "context", "decoder")},
+    **{f"{name}_latent": 4 for name in ("conversation", "speaker", "goal", "state", "utterance")},
+    "ngram_size": 4,
+}
+
+
+@pytest.fixture(scope="session")
+def micro():
+    """Sizes for a network that compiles and runs quickly."""
+    return MICRO
+
+
+@pytest.fixture(scope="session")
+def dialog():
+    """Builds a dialog from alternating turns, each `"text | act(slot=value) ..."`, user first."""
+    from vhda_jax.corpus.dialog import Act, Dialog, Turn, update_goal
+
+    def build(*lines, id="d"):
+        turns, goal = [], ()
+        for index, line in enumerate(lines):
+            text, _, labels = line.partition(" | ")
+            found = re.findall(r"(\w+)\(([^=)]*)=?([^)]*)\)", labels)
+            acts = tuple(Act(act, slot or None, value or None) for act, slot, value in found)
+            if index % 2:
+                turns.append(Turn("system", text, acts))
+            else:
+                goal = update_goal(goal, acts)
+                turns.append(Turn("user", text, acts, goal))
+        return Dialog(id, tuple(turns))
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def sample():
+    from vhda_jax.corpus import load_corpus
+
+    return load_corpus("sample")
+
+
+@pytest.fixture(scope="session")
+def real_woz2():
+    from vhda_jax.corpus import load_corpus
+
+    if not os.path.isdir(os.path.join(os.environ.get("VHDA_DATA_DIR", "-"), "woz2")):  # noqa: PTH112, PTH118
+        pytest.skip("VHDA_DATA_DIR has no woz2")
+    return load_corpus("woz2")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a short `vhda` run on the sample corpus, made by the command."""
+    from run import train
+
+    folder = tmp_path_factory.mktemp("runs") / "sample"
+    train.main(["--dataset", "sample", "--preset", "tiny", "--steps", "200", "--out", str(folder)])
+    return folder

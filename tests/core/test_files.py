@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.files import atomic_writer, write_atomically
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_atomically(tmp_path / "out", b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_writer(tmp_path / "out") as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    write_atomically(tmp_path / "link", b"new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "target").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_what_is_no_plain_file_is_not_replaced(tmp_path, make):
+    make(tmp_path / "out")
+    with pytest.raises(UserError, match="name a file"):
+        write_atomically(tmp_path / "out", b"new")
+    assert not (tmp_path / "out").is_file()

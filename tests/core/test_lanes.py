@@ -1,0 +1,36 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vhda_jax.core.lanes import Grid, balanced_batches, pack, plan_grid
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.integers(0, 20), min_size=1, max_size=30), st.integers(1, 12), st.integers(1, 5))
+def test_every_sequence_lies_whole_and_in_order_in_one_lane(lengths, steps, lanes):
+    packing, cells = pack(np.array(lengths), Grid(steps, lanes))
+    assert packing.mask.sum() == len(set(cells)) == sum(lengths)
+    for index, length in enumerate(lengths):
+        step, lane = np.nonzero(packing.sequence == index)
+        assert len(set(lane)) <= 1
+        assert (np.diff(step) == 1).all()
+        assert packing.position[step, lane].tolist() == list(range(length))
+
+
+def test_a_freak_length_changes_the_shape_of_its_own_batch_alone():
+    usual, freak = np.full(200, 10), np.array([500, *[10] * 199])
+    grid = plan_grid(np.concatenate([usual, freak]), [usual, freak])
+    assert grid.steps == 10
+    assert pack(usual, grid)[0].sequence.shape == grid
+    assert pack(freak, grid)[0].sequence.shape[0] == 640
+
+
+def test_an_epoch_has_every_example_once_in_batches_of_like_size():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(20, 200, 600)
+    batches = balanced_batches(sizes, 32, rng)
+    assert sorted(np.concatenate(batches)) == list(range(600))
+    assert {len(batch) for batch in batches} == {31, 32}
+    totals = [sizes[batch].sum() for batch in batches]
+    assert max(totals) < 1.03 * min(totals)
+    assert not np.array_equal(batches[0], balanced_batches(sizes, 32, rng)[0])

@@ -1,0 +1,82 @@
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from vhda_jax.core.checkpoints import Checkpoints
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.settings import TrainingConfig
+from vhda_jax.core.training import Task, train
+
+CONFIG = TrainingConfig(learning_rate=0.1, average_decay=0.5, validate_every=5, patience=2)
+
+# Training pulls the weight to 4, while validation likes 1 best.
+TASK = Task(
+    init=lambda key: {"w": jnp.zeros(1)},
+    loss=lambda p, batch, key, step: (
+        jnp.sum((p["w"] - batch + 0.1 * jax.random.normal(key)) ** 2),
+        {"w": p["w"][0]},
+    ),
+    batch=lambda step: np.float32(4 + 0.1 * np.sin(step)),
+    validate=lambda weights: {"loss": float((weights["w"][0] - 1) ** 2)},
+)
+
+
+def rows(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def stored(folder, which):
+    with closing(Checkpoints(folder, read_only=True)) as checkpoints:
+        step = checkpoints.step(which)
+        return step, float(checkpoints.restore(step, weights=TASK.init(0))["weights"]["w"][0])
+
+
+def test_it_stops_early_and_keeps_only_the_best_and_the_latest(tmp_path):
+    for _ in range(2):  # The second time there is nothing to do.
+        train(TASK, CONFIG, tmp_path)
+        assert [row["step"] for row in rows(tmp_path)] == [5, 10, 15, 20]
+    assert stored(tmp_path, "best") == (10, pytest.approx(1, abs=0.15))
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["10", "20"]
+
+
+def test_patience_is_not_spent_during_the_warmup(tmp_path):
+    train(replace(TASK, warmup_steps=20), CONFIG, tmp_path)
+    assert stored(tmp_path, "latest")[0] == 30
+
+
+def test_steps_is_exact_and_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    train(TASK, CONFIG, tmp_path / "whole", steps=33)
+    train(TASK, CONFIG, tmp_path / "broken", steps=15)
+    with (tmp_path / "broken" / "metrics.jsonl").open("a") as log:  # A row with no checkpoint.
+        print(json.dumps(rows(tmp_path / "whole")[3]), file=log)
+    train(TASK, CONFIG, tmp_path / "broken", steps=33)
+    whole, broken = ([r | {"seconds": 0} for r in rows(tmp_path / n)] for n in ("whole", "broken"))
+    assert whole == broken
+    assert whole[-1]["step"] == 33
+    for which in ("best", "latest"):
+        assert stored(tmp_path / "whole", which) == stored(tmp_path / "broken", which)
+    with pytest.raises(UserError, match="at step 33, past the 20"):
+        train(TASK, CONFIG, tmp_path / "whole", steps=20)
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"batch": lambda step: np.float32(np.nan if step == 7 else 4)},
+        {"batch": lambda step: np.float32(np.inf if step == 9 else 4)},
+        {"loss": lambda p, b, k, step: (jnp.sqrt(p["w"] * 0 + (step != 9)).sum(), {})},
+        {"validate": lambda weights: {"loss": np.nan if weights["w"][0] > 0.7 else 1.0}},
+    ],
+    ids=["nan", "infinity", "gradient", "validation"],
+)
+def test_a_non_finite_value_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, broken):
+    with pytest.raises(UserError, match=r"not finite. The checkpoint of step 5 is kept"):
+        train(replace(TASK, **broken), CONFIG, tmp_path, steps=20)
+    step, weight = stored(tmp_path, "latest")
+    assert step == 5
+    assert np.isfinite(weight)
