@@ -41,6 +41,13 @@ def run_command(
         raise SystemExit(PIPE_CLOSED) from None
 
 
+def parse_settings(pairs: Sequence[str]) -> dict[str, str]:
+    """The values given to `--set`, by name."""
+    if malformed := [pair for pair in pairs if "=" not in pair]:
+        raise UserError(f"--set takes NAME=VALUE, not {malformed[0]!r}.")
+    return dict(pair.partition("=")[::2] for pair in pairs)
+
+
 def _program_name(command: Callable[..., None]) -> str:
     if command.__module__ == "__main__":
         spec = sys.modules["__main__"].__spec__

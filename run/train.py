@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 
 import tyro
 
-from run._cli import run_command
+from run._cli import parse_settings, run_command
 from run._jax import use_compilation_cache
-from vhda_jax.core.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,10 @@ class Arguments:
 def command(arguments: Arguments) -> None:
     from vhda_jax.corpus import load_corpus
 
-    if malformed := [setting for setting in arguments.set if "=" not in setting]:
-        raise UserError(f"--set takes NAME=VALUE, not {malformed[0]!r}.")
     settings: dict[str, object] = {"seed": arguments.seed}
     if arguments.batch_size is not None:
         settings["batch_size"] = arguments.batch_size
-    settings.update(setting.partition("=")[::2] for setting in arguments.set)
+    settings.update(parse_settings(arguments.set))
     corpus = load_corpus(arguments.dataset)
 
     from vhda_jax.augment import fit

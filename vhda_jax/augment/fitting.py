@@ -15,12 +15,12 @@ from vhda_jax.augment.prepared import Prepared, prepare
 from vhda_jax.augment.run_folder import FORMAT, MANIFEST, Manifest
 from vhda_jax.augment.task import build_task
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.settings import TrainingConfig
+from vhda_jax.core.folders import require_same_run
+from vhda_jax.core.settings import override
 from vhda_jax.core.training import train
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.corpus.loading import hold_out, splits_of
 from vhda_jax.corpus.vectors import read_vectors
-from vhda_jax.model.config import VHDAConfig
 from vhda_jax.model.config import preset as named_preset
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def fit(
         raise UserError(f"steps is {steps}, but must be at least 1.")
     if not corpus.train or not all(dialog.turns for dialog in corpus.train):
         raise UserError(f"{corpus.name}: needs training dialogs, each with at least one turn.")
-    config, training = _override(*named_preset(preset, model=model), settings or {})
+    config, training = override(*named_preset(preset, model=model), settings or {})
     prepared = prepare(hold_out(corpus, training.seed), config)
     pretrained, vectors_digest = None, None
     if vectors is not None:
@@ -84,22 +84,6 @@ def fit(
     train(build_task(prepared, training, pretrained), training, folder, steps=steps)
 
 
-def _override(
-    config: VHDAConfig, training: TrainingConfig, settings: Mapping[str, Any]
-) -> tuple[VHDAConfig, TrainingConfig]:
-    fields = asdict(config) | asdict(training)
-    if unknown := [name for name in settings if name not in fields]:
-        raise UserError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(fields)}.")
-    fields |= settings
-    try:  # Not strict, since the command line gives every value as text.
-        return (
-            msgspec.convert(fields, VHDAConfig, strict=False),
-            msgspec.convert(fields, TrainingConfig, strict=False),
-        )
-    except msgspec.ValidationError as error:
-        raise UserError(f"A setting has the wrong type: {error}.") from error
-
-
 def _with_vectors(prepared: Prepared, path: Path) -> tuple[Prepared, dict[str, np.ndarray]]:
     """The model takes its word size from the file."""
     words = {token for token in prepared.vocabulary.tokens if isinstance(token, str)}
@@ -113,18 +97,10 @@ def _require_same(folder: Path, stored: Manifest, asked: Manifest) -> None:
     then, now = (
         {"model": m.model} | asdict(m.config) | asdict(m.training) for m in (stored, asked)
     )
-    differences = [
-        f"{name} was {then[name]} and is now {now[name]}"
-        for name in now
-        if then[name] != now[name] and name not in _FREE_TO_CHANGE
-    ]
-    if stored.vectors_sha256 != asked.vectors_sha256:
-        differences.insert(0, "the word vectors differ")
-    if stored.data_sha256 != asked.data_sha256:
-        differences.insert(0, "the dialogs or the ontology differ")
-    if differences:
-        more = f"; and {len(differences) - 4} more" if len(differences) > 4 else ""
-        raise UserError(
-            f"{folder}: holds another run: {'; '.join(differences[:4])}{more}. "
-            "Repeat its command to resume it, or name another folder."
-        )
+    require_same_run(
+        folder,
+        then,
+        {name: value for name, value in now.items() if name not in _FREE_TO_CHANGE},
+        same_data=stored.data_sha256 == asked.data_sha256,
+        same_vectors=stored.vectors_sha256 == asked.vectors_sha256,
+    )

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from vhda_jax.augment.prepared import Prepared
 from vhda_jax.core.checkpoints import Checkpoints
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.files import write_atomically
+from vhda_jax.core.folders import creating, read_record, read_versioned, write_record
 from vhda_jax.core.settings import TrainingConfig
 from vhda_jax.corpus.dialog import Corpus, Ontology
 from vhda_jax.corpus.formats import read_dialogs, write_dialogs
@@ -22,15 +22,8 @@ from vhda_jax.corpus.vocabulary import Vocabulary
 from vhda_jax.model.config import VHDAConfig
 from vhda_jax.model.network import init_params
 
-T = TypeVar("T")
-
 FORMAT = 1
 MANIFEST = "run.json"
-_UNFINISHED = ".being-created"
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -64,17 +57,13 @@ def data_digest(corpus: Corpus) -> str:
 
 def create(folder: Path, manifest: Manifest, prepared: Prepared) -> None:
     """The manifest comes last, and makes the folder a run."""
-    marker = folder / _UNFINISHED
-    if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f"{folder}: exists and is no run. Name a new or an empty folder.")
-    write_atomically(marker, b"")
-    for split, dialogs in splits_of(prepared.corpus).items():
-        write_dialogs(dialogs, folder / "corpus" / f"{split}.jsonl")
-    _write(folder / "corpus" / "ontology.json", prepared.corpus.ontology)
-    _write(folder / "lexicon.json", prepared.lexicon)
-    _write(folder / "vocabulary.json", prepared.vocabulary)
-    write_manifest(folder, manifest)
-    marker.unlink()
+    with creating(folder):
+        for split, dialogs in splits_of(prepared.corpus).items():
+            write_dialogs(dialogs, folder / "corpus" / f"{split}.jsonl")
+        write_record(folder / "corpus" / "ontology.json", prepared.corpus.ontology)
+        write_record(folder / "lexicon.json", prepared.lexicon)
+        write_record(folder / "vocabulary.json", prepared.vocabulary)
+        write_manifest(folder, manifest)
 
 
 def files_in(folder: Path, manifest: Manifest) -> list[Path]:
@@ -85,26 +74,23 @@ def files_in(folder: Path, manifest: Manifest) -> list[Path]:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    _write(folder / MANIFEST, manifest)
+    write_record(folder / MANIFEST, manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
-        raise UserError(f"{folder}: is no run folder: {cause}. The train command makes one.")
-    version = _read(path, _Versioned).format
-    if version != FORMAT:
-        raise UserError(f"{path}: has format {version}; this release reads {FORMAT}. Upgrade it.")
-    return _read(path, Manifest)
+    return read_versioned(folder, MANIFEST, Manifest, FORMAT, command="train")
 
 
 def read_prepared(folder: Path, manifest: Manifest) -> Prepared:
     stored = folder / "corpus"
     splits: dict[str, Any] = {s: read_dialogs(stored / f"{s}.jsonl") for s in manifest.splits}
-    corpus = Corpus(manifest.dataset, ontology=_read(stored / "ontology.json", Ontology), **splits)
-    lexicon = _read(folder / "lexicon.json", Lexicon)
-    return Prepared(corpus, manifest.config, lexicon, _read(folder / "vocabulary.json", Vocabulary))
+    corpus = Corpus(
+        manifest.dataset, ontology=read_record(stored / "ontology.json", Ontology), **splits
+    )
+    lexicon = read_record(folder / "lexicon.json", Lexicon)
+    return Prepared(
+        corpus, manifest.config, lexicon, read_record(folder / "vocabulary.json", Vocabulary)
+    )
 
 
 def load_run(folder: str | Path, *, checkpoint: Literal["best", "latest"] = "best") -> Run:
@@ -119,16 +105,3 @@ def load_run(folder: str | Path, *, checkpoint: Literal["best", "latest"] = "bes
         if step is None:
             raise UserError(f"{folder}: has no checkpoint yet. Run the train command again.")
         return Run(manifest, prepared, checkpoints.restore(step, weights=shapes)["weights"], step)
-
-
-def _write(path: Path, record: object) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-
-
-def _read(path: Path, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeDecodeError, UserError) as error:
-        raise UserError(f"{path}: is damaged: {error}") from error

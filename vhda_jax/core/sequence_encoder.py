@@ -34,6 +34,20 @@ def attention_pool(
     return pooled / jnp.where(total > 0, total, 1)[:, None]
 
 
+def read_both_ways(
+    recurrent: Float[Array, "2 half half_gates"],
+    projected: Float[Array, "steps lanes gates"],
+    packing: Packing,
+) -> Float[Array, "steps lanes dim"]:
+    """The states of a forward and a backward LSTM, side by side."""
+    ahead, behind = jnp.split(projected, 2, axis=-1)
+    starts = jnp.asarray(packing.starts)
+    ends = jnp.roll(starts, -1, axis=0)  # The first step is always a start.
+    forward = lstm_scan(recurrent[0], ahead, starts)
+    backward = lstm_scan(recurrent[1], behind[::-1], ends[::-1])[::-1]
+    return jnp.concatenate([forward, backward], axis=-1)
+
+
 class Memory(NamedTuple):
     """Sequences that were read once and can be pooled under any number of queries."""
 
@@ -63,12 +77,7 @@ class SequenceEncoder(nn.Module):
 
     def read(self, projected: Float[Array, "steps lanes gates"], packing: Packing) -> Memory:
         """H = [forward LSTM; backward LSTM]."""
-        ahead, behind = jnp.split(projected, 2, axis=-1)
-        starts = jnp.asarray(packing.starts)
-        ends = jnp.roll(starts, -1, axis=0)  # The first step is always a start.
-        forward = lstm_scan(self.recurrent[0], ahead, starts)
-        backward = lstm_scan(self.recurrent[1], behind[::-1], ends[::-1])[::-1]
-        states = jnp.concatenate([forward, backward], axis=-1)
+        states = read_both_ways(self.recurrent, projected, packing)
         return Memory(states, self.key(states), packing)
 
     def pool(

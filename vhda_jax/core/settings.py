@@ -1,8 +1,11 @@
 """Settings of training and decoding. Free of JAX, so that a command's `--help` can show them."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import msgspec
 
 from vhda_jax.core.errors import UserError
 
@@ -38,6 +41,23 @@ class TrainingConfig:
         require_within(self, "learning_rate clip_norm l2 weight_decay", 0)
         require_within(self, "average_decay", 0, 1)
         require_within(self, "seed", 0, 2**32)
+
+
+def override(
+    config: Any, training: TrainingConfig, settings: Mapping[str, Any]
+) -> tuple[Any, TrainingConfig]:
+    """A model's `config` and `training`, with the fields that `settings` name replaced."""
+    fields = asdict(config) | asdict(training)
+    if unknown := [name for name in settings if name not in fields]:
+        raise UserError(f"There is no setting {unknown[0]!r}. Choose from {', '.join(fields)}.")
+    fields |= settings
+    try:  # Not strict, since the command line gives every value as text.
+        return (
+            msgspec.convert(fields, type(config), strict=False),
+            msgspec.convert(fields, TrainingConfig, strict=False),
+        )
+    except msgspec.ValidationError as error:
+        raise UserError(f"A setting has the wrong type: {error}.") from error
 
 
 @dataclass(frozen=True, kw_only=True)

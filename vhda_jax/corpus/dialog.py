@@ -29,13 +29,22 @@ class Act(msgspec.Struct, frozen=True):
         return self.act == INFORM and self.slot is not None and self.value is not None
 
 
-class Turn(msgspec.Struct, frozen=True):
+class Hypothesis(msgspec.Struct, frozen=True):
+    """What a speech recogniser took a turn to say."""
+
+    text: str
+    probability: float
+
+
+class Turn(msgspec.Struct, frozen=True, omit_defaults=True):
     """`goal` is the user's whole state after a user turn, and is empty on a system turn."""
 
     speaker: Speaker
     text: str
-    acts: tuple[Act, ...] = ()
-    goal: tuple[Act, ...] = ()
+    # msgspec cannot see through a lambda, so records keep these two when empty, and omit `asr`.
+    acts: tuple[Act, ...] = msgspec.field(default_factory=lambda: ())
+    goal: tuple[Act, ...] = msgspec.field(default_factory=lambda: ())
+    asr: tuple[Hypothesis, ...] = ()
 
 
 class Dialog(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Text to the lower-cased tokens that the model reads."""
 
+import zlib
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +16,7 @@ _TOKEN = regex.compile(
 )
 
 SENTENCE_ENDS = (".", "?", "!")
+NGRAM_BUCKETS = 4096
 
 
 class Value(msgspec.Struct, frozen=True, order=True):
@@ -56,6 +58,13 @@ def split(text: str) -> list[Piece]:
 
 def tokenize(text: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _TOKEN.findall(text))
+
+
+def ngram_buckets(word: str, sizes: tuple[int, ...] = (2, 3, 4)) -> list[int]:
+    """The character n-grams of `word`, hashed."""
+    marked = f"^{word}$"
+    ngrams = [marked[i : i + n] for n in sizes for i in range(len(marked) - n + 1)]
+    return [zlib.crc32(ngram.encode()) % NGRAM_BUCKETS for ngram in ngrams]
 
 
 def join(pieces: list[Piece]) -> str:

@@ -1,6 +1,5 @@
 """A vocabulary as the constant arrays that the network looks things up in."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,9 +7,8 @@ import numpy as np
 
 from vhda_jax.core.lanes import Grid, pack, scatter
 from vhda_jax.corpus.packing import Sequences
+from vhda_jax.corpus.tokens import ngram_buckets
 from vhda_jax.corpus.vocabulary import UNKNOWN, Vocabulary, act_tokens
-
-NGRAM_BUCKETS = 4096
 
 
 @dataclass(frozen=True, eq=False)  # Hashed by identity, so that a model can be a static argument.
@@ -37,18 +35,12 @@ class Tables:
         return self.can_make.shape[1]
 
 
-def _ngram_buckets(word: str) -> list[int]:
-    marked = f"^{word}$"
-    ngrams = [marked[i : i + n] for n in (2, 3, 4) for i in range(len(marked) - n + 1)]
-    return [zlib.crc32(ngram.encode()) % NGRAM_BUCKETS for ngram in ngrams]
-
-
 def _flags(rows: Sequence[Iterable[int]], width: int) -> np.ndarray:
     return np.array([np.isin(np.arange(width), list(row)) for row in rows])
 
 
 def build_tables(vocabulary: Vocabulary) -> Tables:
-    buckets = [_ngram_buckets(str(token)) for token in vocabulary.tokens]
+    buckets = [ngram_buckets(str(token)) for token in vocabulary.tokens]
     token_ids = {token: index for index, token in enumerate(vocabulary.tokens)}
     acts = [[token_ids[token] for token in act_tokens(act)] for act in vocabulary.acts]
     lengths = np.array([len(act) for act in acts])

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.corpus.dialog import Dialog
+from vhda_jax.corpus.dialog import Dialog, Hypothesis
 from vhda_jax.corpus.display import counted, printable, quoted
 from vhda_jax.corpus.formats.source import Record, Source
 
@@ -71,6 +72,16 @@ def check_fields(value: Any, known: Collection[str], place: str, losses: Losses)
         if meant := difflib.get_close_matches(name.strip().lower(), missing, 1, cutoff=0.75):
             raise UserError(f'{place}: unknown field {quoted(name)}. Did you mean "{meant[0]}"?')
         losses[f"the unknown field {quoted(name)}"] += 1
+
+
+def hypotheses(pairs: Iterable[tuple[str, float]], place: str) -> Iterator[Hypothesis]:
+    for index, (text, probability) in enumerate(pairs):
+        if not 0 <= probability < math.inf:
+            raise UserError(
+                f"{place}[{index}]: has the probability {probability}, which must be finite and "
+                "at least 0. If it is a log probability, give its exponential."
+            )
+        yield Hypothesis(text, probability)
 
 
 def items(value: Any, field: str) -> list[Any]:

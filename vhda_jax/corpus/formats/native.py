@@ -6,13 +6,14 @@ from typing import Any
 import msgspec
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.corpus.dialog import INFORM, REQUEST, Act, Dialog, Turn, update_goal
+from vhda_jax.corpus.dialog import INFORM, REQUEST, Act, Dialog, Hypothesis, Turn, update_goal
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats.base import (
     Format,
     Losses,
     check_fields,
     first_record_has,
+    hypotheses,
     items,
     parse,
 )
@@ -32,6 +33,7 @@ class _Turn(msgspec.Struct):
     text: str
     acts: list[_Act] | None = None
     goal: list[_Act] | None = None
+    asr: list[Hypothesis] | None = None
 
 
 class _Dialog(msgspec.Struct):
@@ -79,13 +81,16 @@ def _turns(turns: list[_Turn], place: str, losses: Losses) -> Iterator[Turn]:
         where = f"{place}, turns[{number}]"
         speaker = turn.speaker.strip().lower()
         acts = tuple(_acts(turn.acts or [], f"{where}.acts"))
+        asr = tuple(hypotheses(((h.text, h.probability) for h in turn.asr or []), f"{where}.asr"))
         if speaker == "user":
             derived = turn.goal is None
             goal = update_goal(goal, acts) if derived else _goal(turn.goal or [], f"{where}.goal")
-            yield Turn("user", turn.text, acts, goal)
+            yield Turn("user", turn.text, acts, goal, asr)
         elif speaker == "system":
             if turn.goal:
                 losses["a goal on a system turn"] += 1
+            if asr:
+                losses["speech recognition hypotheses on a system turn"] += 1
             yield Turn("system", turn.text, acts)
         else:
             raise UserError(

@@ -19,6 +19,7 @@ from vhda_jax.corpus.formats.base import (
     Losses,
     check_fields,
     first_record_has,
+    hypotheses,
     items,
     parse,
     report_losses,
@@ -41,7 +42,7 @@ class _Exchange(msgspec.Struct):
     system_transcript: str | None = None
     system_acts: list[str | _Pair] | None = None
     belief_state: list[_Belief] | None = None
-    asr: Any = None
+    asr: list[tuple[str, float]] | None = None
     turn_idx: Any = None
 
 
@@ -101,9 +102,11 @@ def _turns(exchanges: list[_Exchange], place: str, losses: Losses) -> Iterator[T
         else:
             where = f"{place}, dialogue[{number}].belief_state"
             goal = update_goal((), _believed_informs(exchange.belief_state, where, losses))
-        if isinstance(exchange.asr, list) and len(exchange.asr) > 1:
-            losses["a list of speech recognition hypotheses"] += 1
-        yield Turn("user", exchange.transcript, acts, goal)
+        heard = exchange.asr or []
+        if [text for text, _ in heard] == [exchange.transcript]:
+            heard = []  # Typed corpora fill the field with the transcript.
+        asr = tuple(hypotheses(heard, f"{place}, dialogue[{number}].asr"))
+        yield Turn("user", exchange.transcript, acts, goal, asr)
 
 
 def _believed_informs(beliefs: list[_Belief], place: str, losses: Losses) -> Iterator[Act]:
@@ -191,7 +194,7 @@ def _exchange(number: int, system: list[Turn], user: Turn, losses: Losses) -> di
         "system_transcript": system_text,
         "system_acts": system_acts,
         "transcript": user.text,
-        "asr": [[user.text, 1.0]],
+        "asr": [[each.text, each.probability] for each in user.asr] or [[user.text, 1.0]],
         "turn_label": labels,
         "belief_state": beliefs,
     }

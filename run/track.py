@@ -1,0 +1,114 @@
+"""Train and score a dialog state tracker, or apply a trained one."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from run._cli import parse_settings, run_command
+from run._jax import use_compilation_cache
+from vhda_jax.core.errors import UserError
+
+logger = logging.getLogger("vhda_jax")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Train and score a dialog state tracker. Run again, the same command resumes.
+
+    Example: python -m run.track --dataset woz2 --tracker gce --out runs/gce
+
+    To label new dialogs: python -m run.track --run runs/gce --dataset new.jsonl --out done.jsonl
+    """
+
+    dataset: str
+    """A registered name (sample, woz2), a file or a folder. With --run, a file to label."""
+    out: Path
+    """The tracker's folder. With --run, the file to write."""
+    tracker: Literal["rnn", "glad", "gce"] = "gce"
+    """The paper's RNN, GLAD+ or GCE+."""
+    extra: Path | None = None
+    """A file of dialogs, such as synthetic ones, to add to the training split."""
+    preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the network, and the schedule that suits it."""
+    steps: int | None = None
+    """How many updates to make; by default the preset's. There is no early stop."""
+    vectors: Path | None = None
+    """Also read words by the frozen vectors in this GloVe or word2vec text file."""
+    seed: int = 0
+    """For the weights, the batches, dropout and any held-out split."""
+    set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()
+    """Change fields of the preset, as named in tracker.json: --set dropout=0.3"""
+    run: Path | None = None
+    """Train nothing, but apply the tracker in this folder."""
+
+
+def command(arguments: Arguments) -> None:
+    if arguments.run is None:
+        _train(arguments)
+    elif arguments == Arguments(arguments.dataset, arguments.out, run=arguments.run):
+        _apply(arguments.run, Path(arguments.dataset), arguments.out)
+    else:
+        raise UserError("--run applies a trained tracker, and takes only --dataset and --out.")
+
+
+def _train(arguments: Arguments) -> None:
+    from msgspec.structs import replace
+
+    from vhda_jax.corpus import load_corpus, read_dialogs
+
+    settings = parse_settings(arguments.set)
+    corpus = load_corpus(arguments.dataset)
+    extra = read_dialogs(arguments.extra) if arguments.extra else ()
+    others = (path.absolute() for path in (arguments.extra, arguments.vectors) if path)
+
+    from vhda_jax.trackers import track
+
+    use_compilation_cache()
+    metrics = track(
+        replace(corpus, files=(*corpus.files, *others)),
+        arguments.out,
+        tracker=arguments.tracker,
+        preset=arguments.preset,
+        extra=extra,
+        steps=arguments.steps,
+        seed=arguments.seed,
+        vectors=arguments.vectors,
+        settings=settings,
+    )
+    logger.info("Accuracy by slot and the most frequent errors: %s", arguments.out / "metrics.json")
+    summary = {
+        split: {
+            name: round(metrics[split][name], 4) for name in ("joint_goal", "request", "inform")
+        }
+        for split in ("validation", "test")
+        if split in metrics
+    }
+    print(json.dumps(summary | {"pretrained_vectors": metrics["pretrained_vectors"]}, indent=2))
+
+
+def _apply(folder: Path, source: Path, out: Path) -> None:
+    from vhda_jax.corpus import read_dialogs, write_dialogs
+    from vhda_jax.corpus.display import counted
+    from vhda_jax.corpus.formats import output_format
+    from vhda_jax.corpus.loading import refuse_overwrite
+    from vhda_jax.trackers.folder import files_in, load_tracker
+
+    output_format(out)
+    refuse_overwrite(out, [source, *files_in(folder)])
+    dialogs = read_dialogs(source)
+    use_compilation_cache()
+    count = write_dialogs(load_tracker(folder).predict(dialogs), out)
+    logger.info("Wrote %s with predicted acts and goals to %s.", counted(count, "dialog"), out)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""Examples as packed arrays.
+
+Sizes are rounded up, so that runs on similar data have the same shapes and share compiled programs.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from vhda_jax.core.lanes import Grid, Packing, balanced_batches, pack, plan_grid, scatter
+from vhda_jax.corpus.dialog import Act
+from vhda_jax.corpus.tokens import ngram_buckets
+from vhda_jax.trackers.examples import END, Example, Inventory, Words, candidate_words
+
+UNKNOWN = 0
+_NGRAMS_PER_WORD = 12
+_BATCHES_TO_PLAN_BY = 40
+
+
+class Text(NamedTuple):
+    """Sequences of words on a `[steps, lanes]` grid."""
+
+    words: np.ndarray
+    ngrams: np.ndarray
+    """`[steps, lanes, ngrams]`: each word's hashed character trigrams, then -1."""
+    pretrained: np.ndarray
+    """`[steps, lanes, size]`: frozen vectors, of size 0 if there are none."""
+    packing: Packing
+
+
+class Batch(NamedTuple):
+    utterances: Text
+    system_acts: Text
+    """The batch's distinct acts. The first is empty, and stands for attending to none."""
+    follows: np.ndarray
+    """`[turns, acts]`: the acts that came before each turn."""
+    candidates: Text
+    targets: np.ndarray
+    """`[turns, candidates]`: 1 for a label of the turn, 0 for any other, -1 for padding."""
+
+
+class Layout(NamedTuple):
+    turns: int
+    utterances: Grid
+    system_acts: Grid
+    """There is a lane for each act."""
+
+
+_PREDICTION = Layout(128, Grid(64, 16), Grid(8, 16))
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def _lengths(texts: Sequence[Words]) -> np.ndarray:
+    return np.array([len(text) for text in texts], int)
+
+
+def _distinct_acts(examples: Sequence[Example]) -> dict[Words, int]:
+    acts = dict.fromkeys([(END,), *(act for each in examples for act in each.system_acts)])
+    return {act: index for index, act in enumerate(acts)}
+
+
+class Packer:
+    """Turns examples into batches. `vectors` has a row for each word of the inventory."""
+
+    def __init__(self, inventory: Inventory, vectors: np.ndarray | None = None) -> None:
+        self.inventory = inventory
+        self._rows = {word: row for row, word in enumerate(inventory.words, UNKNOWN + 1)}
+        self.word_count = _round_up(len(self._rows) + 1, 512)
+        known = np.zeros((len(self._rows), 0), np.float32) if vectors is None else vectors
+        self._vectors = np.pad(known, ((1, 0), (0, 0)))
+        self.slot_sizes = tuple(_round_up(len(slot), 8) for slot in inventory.slots)
+        starts = np.cumsum([0, *self.slot_sizes]).tolist()
+        self.columns: Mapping[Act, int] = {
+            act: column
+            for start, slot in zip(starts, inventory.slots, strict=False)
+            for column, act in enumerate(slot, start)
+        }
+        named = {column: candidate_words(act) for act, column in self.columns.items()}
+        texts = [named.get(column, ()) for column in range(starts[-1])]
+        self._no_labels = np.array([0 if text else -1 for text in texts], np.int8)
+        lengths = _lengths(texts)
+        steps, lanes = plan_grid(lengths, [lengths])
+        self._candidates = self._text(texts, Grid(steps, _round_up(lanes, 16)))
+
+    def pack(
+        self, examples: Sequence[Example], layout: Layout, labels: Sequence[set[Act]] = ()
+    ) -> Batch:
+        acts = _distinct_acts(examples)
+        steps, lanes = layout.system_acts
+        while lanes < len(acts):
+            lanes *= 2
+        follows = np.zeros((layout.turns, lanes), bool)
+        follows[:, 0] = True
+        for row, example in enumerate(examples):
+            follows[row, [acts[act] for act in example.system_acts]] = True
+        targets = np.full((layout.turns, len(self._no_labels)), -1, np.int8)
+        for row, given in enumerate(labels):
+            targets[row] = self._no_labels
+            targets[row, [self.columns[act] for act in given]] = 1
+        return Batch(
+            self._text([example.utterance for example in examples], layout.utterances),
+            self._text(list(acts), Grid(steps, lanes)),
+            follows,
+            self._candidates,
+            targets,
+        )
+
+    def in_order(self, examples: Sequence[Example]) -> Iterator[tuple[int, Batch]]:
+        """Batches for prediction, each with the number of examples that it holds."""
+        room = 0.9 * _PREDICTION.utterances.steps * _PREDICTION.utterances.lanes
+        while examples:
+            ends = np.cumsum([len(each.utterance) for each in examples[: _PREDICTION.turns]])
+            count = max(1, int(np.sum(ends <= room)))
+            yield count, self.pack(examples[:count], _PREDICTION)
+            examples = examples[count:]
+
+    def shuffled(
+        self, labelled: Sequence[tuple[Example, set[Act]]], batch_size: int, seed: int
+    ) -> Callable[[int], Batch]:
+        """The training batch of each step: a function of the seed and the step alone."""
+        examples = [example for example, _ in labelled]
+        lengths = _lengths([example.utterance for example in examples])
+        per_epoch = -(-len(examples) // batch_size)
+
+        @lru_cache(1)
+        def epoch(seed: int, number: int) -> list[np.ndarray]:
+            return balanced_batches(lengths, batch_size, np.random.default_rng([seed, number]))
+
+        def indices(seed: int, step: int) -> np.ndarray:
+            return epoch(seed, step // per_epoch)[step % per_epoch]
+
+        trials = [indices(0, step) for step in range(_BATCHES_TO_PLAN_BY)]  # Not of this seed.
+        steps = _round_up(plan_grid(lengths, [lengths[trials[0]]]).steps, 8)
+        cells = 1.03 * max(lengths[trial].sum() for trial in trials)
+        acts = max(len(_distinct_acts([examples[i] for i in trial])) for trial in trials)
+        layout = Layout(
+            batch_size,
+            Grid(steps, _round_up(int(cells / steps) + 1, 2)),
+            Grid(
+                _round_up(max(map(len, _distinct_acts(examples))), 2),
+                _round_up(min(3 * acts // 2 + 2, len(_distinct_acts(examples))), 8),
+            ),
+        )
+
+        def at_step(step: int) -> Batch:
+            chosen = indices(seed, step)
+            return self.pack(
+                [examples[i] for i in chosen], layout, [labelled[i][1] for i in chosen]
+            )
+
+        return at_step
+
+    def _text(self, texts: Sequence[Words], grid: Grid) -> Text:
+        packing, cells = pack(_lengths(texts), grid)
+        shape, words = packing.sequence.shape, [word for text in texts for word in text]
+        rows = scatter(np.array([self._rows.get(word, UNKNOWN) for word in words]), cells, shape)
+        ngrams = np.full((rows.size, _NGRAMS_PER_WORD), -1, np.int32)
+        ngrams[cells] = [_spelling(word) for word in words]
+        return Text(rows, ngrams.reshape(*shape, -1), self._vectors[rows], packing)
+
+
+@cache
+def _spelling(word: str) -> np.ndarray:
+    buckets = ngram_buckets(word, (3,))[:_NGRAMS_PER_WORD]
+    return np.array(buckets + [-1] * (_NGRAMS_PER_WORD - len(buckets)))

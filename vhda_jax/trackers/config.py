@@ -1,0 +1,81 @@
+"""The settings of a tracker. RNN, GLAD+ and GCE+ are three values of one config."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.settings import TrainingConfig, require_within
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackerConfig:
+    conditioning: Literal["embedding", "local"] = "embedding"
+    """How an encoder knows its slot: fed the slot's embedding (GCE), or by gating between shared
+    weights and the slot's own (GLAD)."""
+    self_attention: bool = True
+    """Without it, a sequence's summary is the mean of its states."""
+    word_size: int = 64
+    ngram_size: int = 32
+    lstm_size: int = 48
+    """For each direction."""
+    dropout: float = 0.2
+    """Of the embeddings, and of the encoders' states."""
+    word_dropout: float = 0.1
+    """The share of an utterance's words that are known by their spelling alone, as new ones are."""
+    threshold: float = 0.5
+    """The probability above which a value is informed of."""
+    hypotheses: int = 10
+    """How many of a turn's ASR hypotheses are read. With 0, the transcript is."""
+    tied: bool = False
+    softmax: bool = False
+    blank: float = 0.0
+    std: float = 0.4
+
+    def __post_init__(self) -> None:
+        require_within(self, "word_size ngram_size lstm_size", 1)
+        require_within(self, "dropout word_dropout threshold", 0, 1)
+        require_within(self, "hypotheses", 0)
+
+
+_TRACKERS: dict[str, dict[str, Any]] = {
+    "rnn": {"self_attention": False},
+    "glad": {"conditioning": "local"},
+    "gce": {},
+}
+
+_PRESETS = {
+    "tiny": (
+        TrackerConfig(word_size=32, ngram_size=16, lstm_size=24),
+        TrainingConfig(
+            batch_size=32, learning_rate=1e-2, average_decay=0.97, max_steps=600, validate_every=200
+        ),
+    ),
+    "small": (
+        TrackerConfig(),
+        TrainingConfig(
+            batch_size=50,
+            learning_rate=5e-3,
+            average_decay=0.99,
+            max_steps=1500,
+            validate_every=250,
+        ),
+    ),
+    "paper": (
+        TrackerConfig(word_size=400, ngram_size=300, lstm_size=200),
+        TrainingConfig(batch_size=100, average_decay=0.99, max_steps=3000, validate_every=250),
+    ),
+}
+
+
+def named_preset(tracker: str, preset: str) -> tuple[TrackerConfig, TrainingConfig]:
+    """The settings of `--tracker` and `--preset`. A batch is counted in user turns."""
+    for kind, asked, known in (("tracker", tracker, _TRACKERS), ("preset", preset, _PRESETS)):
+        if asked not in known:
+            raise UserError(f"There is no {kind} {asked!r}. Choose from {', '.join(known)}.")
+    config, training = _PRESETS[preset]
+    return replace(config, **_TRACKERS[tracker]), training
+
+
+def default_steps(tracker: str = "gce", preset: str = "small") -> int:
+    """How many updates a run makes, whatever the amount of data."""
+    return named_preset(tracker, preset)[1].max_steps

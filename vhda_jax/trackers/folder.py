@@ -1,0 +1,89 @@
+"""The files of a tracker. The folder stands alone, and can be moved."""
+
+import io
+from contextlib import closing
+from pathlib import Path
+
+import jax
+import msgspec
+import numpy as np
+
+from vhda_jax.core.checkpoints import Checkpoints
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.files import write_atomically
+from vhda_jax.core.folders import creating, read_record, read_versioned, write_record
+from vhda_jax.core.settings import TrainingConfig
+from vhda_jax.trackers.batches import Packer
+from vhda_jax.trackers.config import TrackerConfig
+from vhda_jax.trackers.examples import Inventory
+from vhda_jax.trackers.tracker import Tracker
+
+FORMAT = 1
+MANIFEST = "tracker.json"
+METRICS = "metrics.json"
+PREDICTIONS = "predictions.jsonl"
+_INVENTORY = "inventory.json"
+_VECTORS = "vectors.npy"
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format: int
+    tracker: str
+    dataset: str
+    data_sha256: str
+    """Of all that training reads, which the test split is no part of."""
+    vectors_sha256: str | None
+    config: TrackerConfig
+    training: TrainingConfig
+    sources: tuple[str, ...] = ()
+    """The files that the corpus was read from. They are never read again, only spared."""
+
+
+def create(
+    folder: Path, manifest: Manifest, inventory: Inventory, vectors: np.ndarray | None
+) -> None:
+    with creating(folder):
+        write_record(folder / _INVENTORY, inventory)
+        if vectors is not None:
+            np.save(buffer := io.BytesIO(), vectors, allow_pickle=False)
+            write_atomically(folder / _VECTORS, buffer.getvalue())
+        write_record(folder / MANIFEST, manifest)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return read_versioned(folder, MANIFEST, Manifest, FORMAT, command="track")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The tracker's own files and the user's that it was trained on: no output may replace them."""
+    names = (MANIFEST, METRICS, PREDICTIONS, _INVENTORY, _VECTORS, "metrics.jsonl")
+    own = [*(folder / name for name in names), *folder.glob("checkpoints/**/*")]
+    return own + [Path(source) for source in read_manifest(folder).sources]
+
+
+def load_tracker(folder: str | Path) -> Tracker:
+    """Open a tracker, with the weights of its best validation joint goal accuracy."""
+    return load_best(Path(folder))[0]
+
+
+def load_best(folder: Path) -> tuple[Tracker, int]:
+    """Also gives the step that the weights are from."""
+    manifest = read_manifest(folder)
+    inventory = read_record(folder / _INVENTORY, Inventory)
+    vectors = _read_vectors(folder / _VECTORS, inventory) if manifest.vectors_sha256 else None
+    untrained = Tracker(manifest.config, Packer(inventory, vectors))
+    shapes = jax.eval_shape(lambda: untrained.initial_params(jax.random.key(0)))
+    with closing(Checkpoints(folder, read_only=True)) as checkpoints:
+        step = checkpoints.step("best")
+        if step is None:
+            raise UserError(f"{folder}: has no checkpoint yet. Run the track command again.")
+        params = checkpoints.restore(step, weights=shapes)["weights"]
+    # As plain arrays, or a compiled function would take them for new ones and compile again.
+    return Tracker(untrained.config, untrained.packer, jax.device_put(jax.device_get(params))), step
+
+
+def _read_vectors(path: Path, inventory: Inventory) -> np.ndarray:
+    try:
+        return np.load(path, allow_pickle=False).reshape(len(inventory.words), -1)
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(f"{path}: is missing or damaged.") from error

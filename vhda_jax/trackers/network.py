@@ -1,0 +1,192 @@
+"""One network for GLAD (Zhong et al. 2018), GCE (Nouri and Hosseini-Asl 2018) and the plain RNN.
+
+Three encoders read the utterance, the system's previous acts and the candidate values, each as
+seen by one slot. A candidate's score has a term from the utterance and a term from the acts.
+"""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vhda_jax.core.lanes import Packing
+from vhda_jax.core.sequence_encoder import attention_pool, read_both_ways
+from vhda_jax.corpus.tokens import NGRAM_BUCKETS
+from vhda_jax.trackers.batches import UNKNOWN, Batch, Text
+from vhda_jax.trackers.config import TrackerConfig
+
+_RECURRENT_INIT = nn.initializers.lecun_normal(batch_axis=0)
+
+
+class _Noisy(nn.Module):
+    config: TrackerConfig
+
+    def keep(self, rate: float, shape: tuple[int, ...]) -> Array:
+        """An inverted dropout mask: all ones, unless `apply` was given a `dropout` key."""
+        if not rate or not self.has_rng("dropout"):
+            return jnp.ones(shape)
+        # Random bits are slow to draw on a CPU, so each 32 of them decide four units.
+        size, cut = int(np.prod(shape)), min(round(256 * rate), 255)
+        bits = jax.random.bits(self.make_rng("dropout"), (-(-size // 4),))
+        draws = jax.lax.bitcast_convert_type(bits, jnp.uint8).ravel()[:size].reshape(shape)
+        return (draws >= cut) * (256 / (256 - cut))
+
+
+class Embedder(_Noisy):
+    """A word's own vector, the pooled vectors of its trigrams, and any pretrained vector."""
+
+    word_count: int
+
+    def setup(self) -> None:
+        normal = nn.initializers.normal(self.config.std)
+        self.words = self.param("words", normal, (self.word_count, self.config.word_size))
+        self.ngrams = self.param("ngrams", normal, (NGRAM_BUCKETS, self.config.ngram_size))
+
+    def __call__(self, text: Text, word_dropout: float = 0) -> Float[Array, "steps lanes input"]:
+        known = self.keep(word_dropout, text.words.shape) > 0
+        real = (text.ngrams >= 0)[..., None]
+        spelling = jnp.sum(self.ngrams[text.ngrams] * real, -2) / jnp.sqrt(real.sum(-2).clip(1))
+        own = self.words[jnp.where(known, text.words, UNKNOWN)]
+        vectors = jnp.concatenate([own, spelling, text.pretrained * known[..., None]], axis=-1)
+        if word_dropout and self.config.blank:
+            vectors *= (self.keep(self.config.blank, text.words.shape) > 0)[..., None]
+        return vectors * self.keep(self.config.dropout, vectors.shape)
+
+
+class Encoder(_Noisy):
+    """The states H and the summary c of each sequence, as seen by each slot."""
+
+    slot_count: int
+
+    @nn.compact
+    def __call__(
+        self,
+        inputs: Float[Array, "steps lanes input"],
+        packing: Packing,
+        count: int,
+        owners: Int[Array, "steps lanes"] | None = None,
+    ) -> tuple[Float[Array, "views steps lanes dim"], Float[Array, "views count dim"]]:
+        """With `owners`, each sequence is seen by its own slot alone, and there is one view."""
+        config, slots, size = self.config, self.slot_count, self.config.lstm_size
+        views = jnp.arange(slots)[:, None, None] if owners is None else owners[None]
+        keep = self.keep(config.dropout, (*inputs.shape[:2], 2 * size))  # The same for all slots.
+        gates = nn.Dense(8 * size, name="input")(inputs)
+        recurrent = self.param("recurrent", _RECURRENT_INIT, (2, size, 4 * size))
+
+        def per_slot(name: str, *shape: int, std: float = 0) -> Array:
+            return self.param(name, nn.initializers.normal(std), (slots, *shape))
+
+        def summarise(states: Array, scores: Array) -> Array:
+            return jax.vmap(lambda h, a: attention_pool(h, a, packing, count))(states, scores)
+
+        def attention(states: Array) -> Array:
+            if not config.self_attention:
+                return jnp.zeros(states.shape[:-1])
+            return nn.Dense(1, use_bias=False, name="attention")(states)[..., 0]
+
+        if config.conditioning == "embedding":
+            # W [x; s] = W_x x + W_s s, so all slots share the projection of x, and W_s s is
+            # learnt as such. The views lie side by side, as further lanes of one LSTM.
+            gates = gates + per_slot("slot_gates", 8 * size, std=0.4)[views]
+            tiled = Packing(*(jnp.tile(each, len(views)) for each in packing))
+            states = read_both_ways(recurrent, jnp.concatenate(list(gates), axis=1), tiled)
+            states = jnp.stack(jnp.split(states, len(views), axis=1)) * keep
+            return states, summarise(states, attention(states))
+
+        width = inputs.shape[-1]
+        own_gates = jnp.einsum(
+            "tli,sig->stlg", inputs, per_slot("local_input", width, 8 * size, std=width**-0.5)
+        )
+        local = jax.vmap(lambda weights, x: read_both_ways(weights, x, packing))(
+            per_slot("local_recurrent", 2, size, 4 * size, std=size**-0.5),
+            own_gates + per_slot("local_bias", 1, 1, 8 * size),
+        )
+        if owners is not None:
+            local = jnp.take_along_axis(local, views[..., None], axis=0)
+        # H = b H_local + (1 - b) H_global, and c likewise.
+        mix = jax.nn.sigmoid(per_slot("gate"))[views][..., None]
+        states = (mix * local + (1 - mix) * read_both_ways(recurrent, gates, packing)) * keep
+        summary = summarise((1 - mix) * states, attention(states))
+        own_scores = jnp.zeros(states.shape[:-1])
+        if config.self_attention:
+            own_scores = jnp.sum(states * per_slot("local_attention", 2 * size)[views], axis=-1)
+        return states, summary + summarise(mix * states, own_scores)
+
+
+class Network(_Noisy):
+    word_count: int
+    slot_sizes: tuple[int, ...]
+    """How many columns of the scores belong to each slot."""
+
+    @nn.compact
+    def __call__(self, batch: Batch) -> Float[Array, "turns candidates"]:
+        """The logit of each candidate being a label of each turn."""
+        config, slots = self.config, len(self.slot_sizes)
+        turns, act_count = batch.follows.shape
+        embed = Embedder(config, self.word_count, name="embedder")
+        slot_of = np.repeat(np.arange(slots), self.slot_sizes)
+
+        packing = batch.utterances.packing
+        utterance_encoder = Encoder(config, slots, name="utterance")
+        states, utterances = utterance_encoder(
+            embed(batch.utterances, config.word_dropout), packing, turns
+        )
+        _, acts = Encoder(config, slots, name="system_act")(
+            embed(batch.system_acts), batch.system_acts.packing, act_count
+        )
+        owners = jnp.asarray(slot_of)[batch.candidates.packing.sequence]
+        _, (values,) = (utterance_encoder if config.tied else Encoder(config, slots, name="value"))(
+            embed(batch.candidates), batch.candidates.packing, len(slot_of), owners
+        )
+
+        # q_act = sum_j softmax_j(c_act_j . c_utt) c_act_j
+        relevance = jnp.where(batch.follows, jnp.einsum("std,sad->sta", utterances, acts), -jnp.inf)
+        attended = jnp.einsum("sta,sad->std", jax.nn.softmax(relevance), acts)
+
+        states = states.reshape(slots, -1, states.shape[-1])
+        bounds = list(pairwise(accumulate(self.slot_sizes, initial=0)))
+
+        def match(by_slot: Array) -> Array:
+            """The dot product of each candidate with the rows that its slot sees."""
+            parts = [by_slot[slot] @ values[a:b].T for slot, (a, b) in enumerate(bounds)]
+            return jnp.concatenate(parts, axis=-1)
+
+        # y_utt = w . sum_i softmax_i(H_i . c_val) H_i + b. Taking w . H_i first leaves scalars.
+        evidence = nn.Dense(1, name="score", bias_init=nn.initializers.constant(-3))(states)
+        evidence = jnp.concatenate(
+            [
+                jnp.repeat(each, n, axis=-1)
+                for each, n in zip(evidence, self.slot_sizes, strict=True)
+            ],
+            axis=-1,
+        )
+        from_utterance = _attend(match(states), evidence, packing.sequence.ravel(), turns)
+        weight = self.param("act_weight", nn.initializers.constant(0.5), ())
+        return from_utterance + weight * match(attended)  # y = y_utt + w q_act . c_val
+
+
+def _attend(
+    scores: Float[Array, "cells candidates"],
+    evidence: Float[Array, "cells candidates"],
+    sequence: Int[Array, " cells"],
+    count: int,
+) -> Float[Array, "count candidates"]:
+    """Each sequence's mean `evidence`, under a softmax of `scores` that is each candidate's own."""
+    highest = jax.ops.segment_max(jax.lax.stop_gradient(scores), sequence, count)
+    weights = jnp.exp(jnp.where(sequence[:, None] >= 0, scores - highest[sequence], -jnp.inf))
+    total = jax.ops.segment_sum(weights, sequence, count)
+    return jax.ops.segment_sum(weights * evidence, sequence, count) / jnp.where(total > 0, total, 1)
+
+
+def loss(network: Network, params: Any, batch: Batch, key: PRNGKeyArray | None = None) -> Array:
+    """Binary cross-entropy, summed over candidates, per turn. A `key` turns dropout on."""
+    rngs = {} if key is None else {"dropout": key}
+    logits = jnp.asarray(network.apply({"params": params}, batch, rngs=rngs))
+    real = batch.targets >= 0
+    losses = optax.sigmoid_binary_cross_entropy(logits, batch.targets == 1)
+    return jnp.sum(losses, where=real) / jnp.sum(real.any(axis=-1))

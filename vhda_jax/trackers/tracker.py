@@ -1,0 +1,83 @@
+"""A tracker with its weights: from dialogs to their predicted acts and goals."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+from msgspec.structs import replace
+
+from vhda_jax.corpus.dialog import Act, Dialog, update_goal
+from vhda_jax.trackers.batches import Batch, Packer
+from vhda_jax.trackers.config import TrackerConfig
+from vhda_jax.trackers.examples import END, Example, readings
+from vhda_jax.trackers.network import Network
+
+
+@partial(jax.jit, static_argnums=0)
+def _probabilities(network: Network, params: Any, batch: Batch) -> Array:
+    return jax.nn.sigmoid(jax.numpy.asarray(network.apply({"params": params}, batch)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    config: TrackerConfig
+    packer: Packer
+    params: Any = None
+
+    @property
+    def network(self) -> Network:
+        return Network(self.config, self.packer.word_count, self.packer.slot_sizes)
+
+    def initial_params(self, key: Array) -> Any:
+        _, batch = next(self.packer.in_order([Example((END,), ())]))
+        return self.network.init(key, batch)["params"]
+
+    def predict(self, dialogs: Iterable[Dialog]) -> tuple[Dialog, ...]:
+        """`dialogs` with predicted `acts` and `goal` on the user turns, whose labels go unread."""
+        dialogs = tuple(dialogs)
+        acts = map(self._acts, self.probabilities(dialogs))
+        return tuple(relabel(dialog, acts) for dialog in dialogs)
+
+    def probabilities(self, dialogs: Sequence[Dialog]) -> list[np.ndarray]:
+        """For each user turn, the probability of each act, at its place in `packer.columns`.
+
+        Where a turn has ASR hypotheses, it is the mean over them, weighted by their probability.
+        """
+        turns = [heard for d in dialogs for _, heard in readings(d, self.config.hypotheses)]
+        examples = list(dict.fromkeys(example for heard in turns for example, _ in heard))
+        rows = [
+            row
+            for count, batch in self.packer.in_order(examples)
+            for row in np.asarray(_probabilities(self.network, self.params, batch))[:count]
+        ]
+        found = dict(zip(examples, rows, strict=True))
+        return [np.sum([share * found[each] for each, share in heard], axis=0) for heard in turns]
+
+    def _acts(self, probabilities: np.ndarray) -> tuple[Act, ...]:
+        """The likeliest value of each slot if it is likely enough, and every likely request."""
+        acts: list[Act] = []
+        for slot in self.packer.inventory.slots:
+            start = self.packer.columns[slot[0]]
+            chances = probabilities[start : start + len(slot)]
+            if not slot[0].sets_goal:
+                acts += [slot[index] for index in np.flatnonzero(chances > 0.5)]
+            elif chances.max() > self.config.threshold:
+                acts.append(slot[chances.argmax()])
+        return tuple(acts)
+
+
+def relabel(dialog: Dialog, acts: Iterator[tuple[Act, ...]]) -> Dialog:
+    """Give each user turn the next of `acts`, and the goal that those so far add up to."""
+    goal: tuple[Act, ...] = ()
+    turns = []
+    for turn in dialog.turns:
+        if turn.speaker == "user":
+            made = next(acts)
+            goal = update_goal(goal, made)
+            turn = replace(turn, acts=made, goal=goal)
+        turns.append(turn)
+    return Dialog(dialog.id, tuple(turns))

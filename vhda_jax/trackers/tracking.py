@@ -1,0 +1,151 @@
+"""From a corpus to a trained and scored tracker."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.folders import read_record, require_same_run, write_record
+from vhda_jax.core.settings import override
+from vhda_jax.core.training import Task, train
+from vhda_jax.corpus.dialog import Corpus, Dialog
+from vhda_jax.corpus.formats import write_dialogs
+from vhda_jax.corpus.loading import hold_out, refuse_overwrite, splits_of
+from vhda_jax.corpus.vectors import read_vectors
+from vhda_jax.trackers import folder as files
+from vhda_jax.trackers.batches import Batch, Packer
+from vhda_jax.trackers.config import named_preset
+from vhda_jax.trackers.examples import Words, build_inventory, training_examples
+from vhda_jax.trackers.folder import FORMAT, MANIFEST, METRICS, PREDICTIONS, Manifest
+from vhda_jax.trackers.metrics import score
+from vhda_jax.trackers.network import loss
+from vhda_jax.trackers.tracker import Tracker
+
+logger = logging.getLogger(__name__)
+
+
+def track(
+    corpus: Corpus,
+    folder: str | Path,
+    *,
+    tracker: str = "gce",
+    preset: str = "small",
+    extra: Sequence[Dialog] = (),
+    steps: int | None = None,
+    seed: int = 0,
+    vectors: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Train into `folder` on `corpus.train` and `extra`, or resume, and return `metrics.json`.
+
+    A run makes `steps` updates (by default the preset's) and keeps the checkpoint with the best
+    validation joint goal accuracy. `settings` replace fields of the preset's `TrackerConfig` and
+    `TrainingConfig`, by name.
+    """
+    folder = Path(folder)
+    if steps is not None and steps < 1:
+        raise UserError(f"steps is {steps}, but must be at least 1.")
+    chosen = {"seed": seed, **(settings or {})} | ({"max_steps": steps} if steps else {})
+    config, training = override(*named_preset(tracker, preset), chosen)
+    if not corpus.train:
+        raise UserError(f"{corpus.name}: has no training dialogs.")
+    corpus = hold_out(corpus, training.seed)  # Before `extra` joins, so that validation is real.
+    for split, dialogs in splits_of(corpus).items():
+        if not any(turn.speaker == "user" for dialog in dialogs for turn in dialog.turns):
+            raise UserError(f"{corpus.name}: the {split} split has no user turn to track.")
+    examples = training_examples([*corpus.train, *extra], config.hypotheses)
+    inventory = build_inventory(examples, corpus.ontology)
+    pretrained = None if vectors is None else _pretrained(Path(vectors), inventory.words)
+    manifest = Manifest(
+        FORMAT,
+        tracker,
+        corpus.name,
+        _digest((corpus.train, extra, corpus.validation, corpus.ontology)),
+        None if pretrained is None else _digest(pretrained.tobytes()),
+        config,
+        training,
+        tuple(map(str, corpus.files)),
+    )
+    for name in (METRICS, PREDICTIONS):
+        refuse_overwrite(folder / name, corpus.files)
+    if (folder / MANIFEST).exists():
+        _require_same(folder, files.read_manifest(folder), manifest)
+    else:
+        files.create(folder, manifest, inventory, pretrained)
+    if (folder / METRICS).exists():
+        metrics = read_record(folder / METRICS, dict[str, Any])
+        if metrics.get("test_sha256") == _digest(corpus.test):
+            return metrics
+
+    logger.info("Training %s on %d utterances, in %s.", tracker, len(examples), folder)
+    packer = Packer(inventory, pretrained)
+    batches = packer.shuffled(examples, training.batch_size, training.seed)
+    task = _task(Tracker(config, packer), batches, corpus.validation)
+    train(task, training, folder, steps=training.max_steps)
+    return _report(folder, manifest, corpus, len(extra))
+
+
+def _task(tracker: Tracker, batches: Callable[[int], Batch], validation: Sequence[Dialog]) -> Task:
+    def validate(weights: Any) -> dict[str, float]:
+        scores = score(replace(tracker, params=weights).predict(validation), validation)
+        figures = {name: scores[name] for name in ("joint_goal", "request", "inform")}
+        # The goal's error in percent. The other two weigh less than one turn, and break ties.
+        ties = (2 - figures["request"] - figures["inform"]) / (3 * scores["turns"])
+        return {"loss": 100 * (1 - figures["joint_goal"] + ties), **figures}
+
+    return Task(
+        init=tracker.initial_params,
+        loss=lambda params, batch, key, _: (loss(tracker.network, params, batch, key), {}),
+        batch=batches,
+        validate=validate,
+    )
+
+
+def _report(folder: Path, manifest: Manifest, corpus: Corpus, extra: int) -> dict[str, Any]:
+    """`metrics.json` is written last, and marks the run as finished."""
+    tracker, step = files.load_best(folder)
+    metrics = {
+        "tracker": manifest.tracker,
+        "dataset": manifest.dataset,
+        "seed": manifest.training.seed,
+        "train_dialogs": len(corpus.train),
+        "extra_dialogs": extra,
+        "steps": manifest.training.max_steps,
+        "best_step": step,
+        "pretrained_vectors": manifest.vectors_sha256 is not None,
+        "test_sha256": _digest(corpus.test),
+    }
+    for split in ("validation", "test"):
+        if dialogs := getattr(corpus, split):
+            predicted = tracker.predict(dialogs)
+            metrics |= {split: score(predicted, dialogs), "predictions": split}
+    write_dialogs(predicted, folder / PREDICTIONS)
+    write_record(folder / METRICS, metrics)
+    return metrics
+
+
+def _digest(record: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(record)).hexdigest()
+
+
+def _pretrained(path: Path, words: Words) -> np.ndarray:
+    """A row for each word, of zeros where the file lacks it."""
+    found = read_vectors(path, set(words))
+    logger.info("%s has vectors for %d of %d words.", path, len(found), len(words))
+    absent = np.zeros_like(next(iter(found.values())))
+    return np.array([found.get(word, absent) for word in words])
+
+
+def _require_same(folder: Path, stored: Manifest, asked: Manifest) -> None:
+    require_same_run(
+        folder,
+        *({"tracker": m.tracker} | asdict(m.config) | asdict(m.training) for m in (stored, asked)),
+        same_data=stored.data_sha256 == asked.data_sha256,
+        same_vectors=stored.vectors_sha256 == asked.vectors_sha256,
+    )
