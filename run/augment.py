@@ -1,0 +1,106 @@
+"""Write synthetic dialogs for a corpus, training a model first if need be."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from run._cli import run_command
+from run._jax import use_compilation_cache
+from vhda_jax.core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Write synthetic dialogs for a corpus, training a model first if the method needs one.
+
+    Example: python -m run.augment --dataset woz2 --num 600 --out synthetic.jsonl
+    """
+
+    dataset: str
+    """A registered name (sample, woz2), a file or a folder."""
+    out: Path
+    """The file to write, as JSON Lines. It holds the new dialogs only."""
+    num: int | None = None
+    """How many dialogs; by default as many as the training split has."""
+    ratio: float | None = None
+    """Or how many for each training dialog."""
+    method: str = "auto"
+    """auto (the best measured recipe, now vhda), vhda, vhda-paper, substitute, eda or duplicate."""
+    run: Path | None = None
+    """The model's folder; by default runs/<dataset>-<model>. A run of this data there is reused."""
+    preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the model, if one has to be trained."""
+    steps: int | None = None
+    """Train the model to exactly this many updates, with no early stop."""
+    seed: int = 0
+    """The same seed gives the same file."""
+
+
+def command(arguments: Arguments) -> None:
+    from vhda_jax.corpus import load_corpus, write_dialogs
+    from vhda_jax.corpus.display import counted, printable
+    from vhda_jax.corpus.formats import output_format
+    from vhda_jax.corpus.loading import refuse_overwrite
+
+    out = arguments.out
+    corpus = load_corpus(arguments.dataset)
+    output_format(out)
+    refuse_overwrite(out, corpus.files)
+
+    from vhda_jax.augment import augment
+    from vhda_jax.augment.methods import default_run, method_named
+
+    if model := method_named(arguments.method).model:
+        _spare_run(out, arguments.run or default_run(corpus, model))
+    _require_writable(out)
+    use_compilation_cache()
+    dialogs = augment(
+        corpus,
+        method=arguments.method,
+        num=arguments.num,
+        ratio=arguments.ratio,
+        seed=arguments.seed,
+        run=arguments.run,
+        preset=arguments.preset,
+        steps=arguments.steps,
+    )
+    count = write_dialogs(dialogs, out)
+    print(printable(f"Wrote {counted(count, 'dialog')} to {out}."), file=sys.stderr)
+
+
+def _spare_run(out: Path, run: Path) -> None:
+    """The run may not exist yet, so its files are told by their place."""
+    from vhda_jax.augment.run_folder import MANIFEST, files_in, read_manifest
+    from vhda_jax.corpus.loading import refuse_overwrite
+
+    if (run / MANIFEST).exists():
+        refuse_overwrite(out, files_in(run, read_manifest(run)))
+        return
+    target, folder = (Path(os.path.realpath(path)) for path in (out, run))
+    if target.is_relative_to(folder) or folder.is_relative_to(target):
+        raise UserError(f"{out}: is where the run {run} will be. Choose another output.")
+
+
+def _require_writable(out: Path) -> None:
+    """Find out now, and not after training."""
+    from vhda_jax.core.files import atomic_writer
+
+    class Abandoned(Exception):
+        pass
+
+    try:
+        with atomic_writer(out):
+            raise Abandoned
+    except Abandoned:
+        pass
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

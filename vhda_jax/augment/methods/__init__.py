@@ -1,0 +1,82 @@
+"""Ways to make more dialogs. Each is one module whose `METHOD` is listed here."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from vhda_jax.augment.methods import duplicate, eda, substitute, vhda
+from vhda_jax.augment.methods.base import Method, Request
+from vhda_jax.augment.methods.training import ensure_trained
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus.dialog import Corpus, Dialog
+from vhda_jax.corpus.display import quoted
+
+METHODS = (duplicate.METHOD, eda.METHOD, substitute.METHOD, vhda.PAPER_METHOD, vhda.METHOD)
+AUTO = vhda.METHOD
+"""The best recipe that has been measured."""
+
+
+def method_named(name: str) -> Method:
+    known = {"auto": AUTO} | {method.name: method for method in METHODS}
+    if name not in known:
+        raise UserError(f"There is no method {quoted(name)}. Choose from {', '.join(known)}.")
+    return known[name]
+
+
+def how_many(real: int, num: int | None, ratio: float | None) -> int:
+    """The number of dialogs to add to `real` ones: by default as many again."""
+    if num is not None and ratio is not None:
+        raise UserError("Give a number of dialogs or a ratio, not both.")
+    if ratio is not None and not 0 < ratio * real < math.inf:
+        raise UserError(f"ratio is {ratio}, but must be a finite number above 0.")
+    if num is not None and not 1 <= num < 2**31:
+        raise UserError(f"num is {num}, but must be at least 1 and below 2^31.")
+    return num or how_many(real, max(1, round(real * (ratio or 1))), None)
+
+
+def default_run(corpus: Corpus, model: str) -> Path:
+    return Path("runs") / f"{corpus.name}-{model}"
+
+
+def augment(
+    corpus: Corpus,
+    *,
+    method: str = "auto",
+    num: int | None = None,
+    ratio: float | None = None,
+    seed: int = 0,
+    run: str | Path | None = None,
+    preset: str = "small",
+    steps: int | None = None,
+) -> Iterator[Dialog]:
+    """Exactly `num` new dialogs, or `ratio` for each training dialog (by default one).
+
+    A method that needs a model first trains it in `run`, by `preset` and `steps`, or takes the
+    run of this corpus that is there.
+    """
+    chosen = method_named(method)
+    if not corpus.train:
+        raise UserError(f"{corpus.name}: has no training dialogs.")
+    if not 0 <= seed < 2**32:
+        raise UserError(f"seed is {seed}, but must be from 0 to 2^32 - 1.")
+    num = how_many(len(corpus.train), num, ratio)
+    folder = None
+    if chosen.model is not None:
+        folder = default_run(corpus, chosen.model) if run is None else Path(run)
+        ensure_trained(corpus, folder, model=chosen.model, preset=preset, steps=steps, seed=seed)
+    elif run is not None or steps is not None:
+        raise UserError(f"The method {chosen.name} trains no model, so it takes no run or steps.")
+    request = Request(train=corpus.train, ontology=corpus.ontology, num=num, seed=seed, run=folder)
+    return draw_dialogs(chosen, request)
+
+
+def draw_dialogs(method: Method, request: Request) -> Iterator[Dialog]:
+    """The method's dialogs, with ids that differ from each other and from the real ones."""
+    prefix, drawn = f"{method.name}-{request.seed}-", 0
+    while any(dialog.id.startswith(prefix) for dialog in request.train):
+        prefix = f"new-{prefix}"
+    for drawn, turns in enumerate(islice(method.draw(request), request.num), 1):
+        yield Dialog(f"{prefix}{drawn}", turns)
+    if drawn < request.num:
+        raise UserError(f"The method {method.name} made only {drawn} of {request.num} dialogs.")

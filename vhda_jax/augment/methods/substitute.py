@@ -1,0 +1,138 @@
+"""Real dialogs with other values, swapped alike in both speakers' text, the acts and the goal."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from vhda_jax.augment.methods.base import Method, Request, in_rounds
+from vhda_jax.augment.methods.mentions import Marked, Marker, Mention
+from vhda_jax.augment.spelling import Speller
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus.dialog import Turn
+from vhda_jax.corpus.grounding import Grounder, replace_values
+from vhda_jax.corpus.lexicon import learn_lexicon
+from vhda_jax.corpus.tokens import SENTENCE_ENDS, Value, split, tokenize
+
+_ATTEMPTS = 8
+
+
+def _draw(request: Request) -> Iterator[tuple[Turn, ...]]:
+    rng = random.Random(request.seed)
+    swap = _Swapper(request, rng)
+    sources = [marked for marked in map(swap.mark, request.train) if marked.free]
+    failed_in_a_row = 0
+    for marked in in_rounds(sources, rng):
+        turns = swap(marked)
+        failed_in_a_row = failed_in_a_row + 1 if turns is None else 0
+        if turns is not None:
+            yield turns
+        elif failed_in_a_row > 2 * len(sources):
+            break
+    raise UserError(
+        "No value can be swapped: substitution needs a slot with several values, and dialogs "
+        "whose text spells them as their labels do. Add an ontology, or choose another method."
+    )
+
+
+class _Swapper:
+    def __init__(self, request: Request, rng: random.Random) -> None:
+        lexicon = learn_lexicon(request.train, request.ontology)
+        templates = map(Grounder(lexicon), request.train)
+        self.mark, self._rng = Marker(lexicon), rng
+        self._spell = Speller(turn for template in templates for turn in template)
+        self._words = {value: tokenize(value.value) for value in lexicon.values}
+        self._used: Counter[Value] = Counter()
+        self._choices: dict[str, list[Value]] = defaultdict(list)
+        for value in lexicon.values:
+            if value not in lexicon.everyday:
+                self._choices[value.slot].append(value)
+
+    def __call__(self, marked: Marked) -> tuple[Turn, ...] | None:
+        """The dialog with at least one other value, or None if it can take none."""
+        for attempt in range(_ATTEMPTS):
+            if swaps := self._choose(marked, evenly=attempt < _ATTEMPTS // 2):
+                pairs = zip(marked.dialog.turns, marked.mentions, strict=True)
+                turns = [self._turn(turn, mentions, swaps) for turn, mentions in pairs]
+                if None not in turns:
+                    self._used.update(swaps.values())
+                    return tuple(turn for turn in turns if turn is not None)
+        return None
+
+    def _choose(self, marked: Marked, *, evenly: bool) -> dict[Value, Value]:
+        """For each value, the least used of its slot that nothing else in the dialog spells."""
+        taken = {tokenize(value.value) for value in marked.fixed}
+        swaps = {}
+        for old in self._rng.sample(marked.free, len(marked.free)):
+            open_ = [new for new in self._choices[old.slot] if self._words[new] not in taken]
+            open_ = [new for new in open_ if new != old] or open_
+            if not open_:
+                return {}
+            if evenly:
+                least = min(self._used[new] for new in open_)
+                open_ = [new for new in open_ if self._used[new] == least]
+            swaps[old] = self._rng.choice(open_)
+            taken.add(self._words[swaps[old]])
+        return {old: new for old, new in swaps.items() if old != new}
+
+    def _turn(
+        self, turn: Turn, mentions: Sequence[Mention], swaps: Mapping[Value, Value]
+    ) -> Turn | None:
+        """None if a new value merges with its neighbours, as "north" before "american" does."""
+        acts, goal = replace_values(turn.acts, swaps), replace_values(turn.goal, swaps)
+        mentions = [mention for mention in mentions if mention.value in swaps]
+        if not mentions:
+            return msgspec.structs.replace(turn, acts=acts, goal=goal)
+        text = self._rewritten(turn.text, mentions, swaps)
+        if turn.speaker == "user":
+            expected = Counter(self.mark.spelt(turn.text))
+            expected.subtract(self._words[mention.value] for mention in mentions)
+            expected.update(self._words[swaps[mention.value]] for mention in mentions)
+            if Counter(self.mark.spelt(text)) != expected:
+                return None
+        return Turn(turn.speaker, text, acts, goal)  # Without what was heard of the old text.
+
+    def _rewritten(
+        self, text: str, mentions: Sequence[Mention], swaps: Mapping[Value, Value]
+    ) -> str:
+        words, places = tokenize(text), list(_places(text))
+        values_end = {mention.stop for mention in mentions}
+        # From the end, so that the places before each edit stay right.
+        for start, stop, old in reversed(mentions):
+            first, last, new = places[start].start, places[stop - 1].stop, swaps[old]
+            opens = start == 0 or words[start - 1] in SENTENCE_ENDS
+            written = _cased_like(text[first:last], old.value, new.value, opens_sentence=opens)
+            text = text[:first] + written + text[last:]
+            if start and words[start - 1] in ("a", "an") and start not in values_end:
+                place = places[start - 1]
+                article = tokenize(self._spell((words[start - 1], new)))[0]
+                article = text[place][0] + (article.upper() if text.isupper() else article)[1:]
+                text = text[: place.start] + article + text[place.stop :]
+        return text
+
+
+def _places(text: str) -> Iterator[slice]:
+    stop = 0
+    for piece in split(text):
+        start = text.index(piece.written, stop)
+        stop = start + len(piece.written)
+        yield slice(start, stop)
+
+
+def _cased_like(written: str, old: str, new: str, *, opens_sentence: bool) -> str:
+    """`new`, departing from its label's casing as `written` does from that of `old`."""
+    if written == old:
+        return new
+    if written.isupper() and len(written) > 1 and not old.isupper():
+        return new.upper()
+    if written.islower():
+        return new if old.islower() else new.lower()
+    if not written[0].isupper():
+        return new
+    every_word = written.istitle() and (" " in written or not opens_sentence)
+    parts = new.split(" ") if every_word else [new]
+    return " ".join(part[:1].upper() + part[1:] for part in parts)
+
+
+METHOD = Method("substitute", _draw)

@@ -1,0 +1,24 @@
+"""Dialogs drawn from a trained model: the grounded one, or the paper's."""
+
+import logging
+from collections.abc import Iterator
+
+from vhda_jax.augment.generation import Tally, generate
+from vhda_jax.augment.methods.base import Method, Request
+from vhda_jax.augment.run_folder import load_run
+from vhda_jax.corpus.dialog import Turn
+
+logger = logging.getLogger(__name__)
+
+
+def _draw(request: Request) -> Iterator[tuple[Turn, ...]]:
+    assert request.run is not None
+    tally = Tally()
+    for dialog in generate(load_run(request.run), request.num, seed=request.seed, tally=tally):
+        if tally.dialogs_written == request.num:  # The caller does not come back after the last.
+            logger.info("%s", tally)
+        yield dialog.turns
+
+
+METHOD = Method("vhda", _draw, model="vhda")
+PAPER_METHOD = Method("vhda-paper", _draw, model="vhda-paper")
