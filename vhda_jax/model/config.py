@@ -90,18 +90,19 @@ _PRESETS = {
         ),
     ),
     "small": (
-        _scaled(128, 32, anneal_epochs=30),
+        _scaled(128, 32, anneal_epochs=15),
         TrainingConfig(
-            learning_rate=3e-3, average_decay=0.99, max_steps=2500, validate_every=50, patience=4
+            learning_rate=4e-3, average_decay=0.99, max_steps=2500, validate_every=50, patience=4
         ),
     ),
     "paper": (VHDAConfig(), TrainingConfig()),
 }
 
-_MODELS: dict[str, dict[str, Any]] = {
-    "vhda-paper": {},
-    # Half the words dropped leaves a decoder that cannot finish a sentence it is sampling.
-    "vhda": {"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.3},
+_MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "vhda-paper": ({}, {}),
+    # With half its words dropped the decoder cannot write fluently, so ordinary regularisers
+    # take over from word dropout.
+    "vhda": ({"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.5}, {"weight_decay": 0.6}),
 }
 
 
@@ -111,4 +112,5 @@ def preset(name: str = "small", *, model: str = "vhda") -> tuple[VHDAConfig, Tra
         if asked not in known:
             raise UserError(f"There is no {kind} {asked!r}. Choose from {', '.join(known)}.")
     config, training = _PRESETS[name]
-    return replace(config, **_MODELS[model]), training
+    of_config, of_training = _MODELS[model]
+    return replace(config, **of_config), replace(training, **of_training)
