@@ -10,7 +10,9 @@ import msgspec
 from vhda_jax.core.errors import UserError
 
 
-def require_within(settings: object, names: str, low: float, high: float = math.inf) -> None:
+def require_within(
+    settings: object, names: str, low: int | float, high: int | float = math.inf
+) -> None:
     """Refuse `settings` unless each of the space-separated fields is in [low, high) or None."""
     for name in names.split():
         value = getattr(settings, name)
