@@ -1,0 +1,49 @@
+"""Find out whether synthetic dialogs give a better tracker, by repeated runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from run._cli import run_command
+from run._jax import use_compilation_cache
+from vhda_jax.evaluation import Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments(Plan):
+    """Train trackers with and without each method's dialogs, and compare them.
+
+    Run again, it resumes; with more methods, trackers, subsets or runs, it adds them.
+
+    Example: python -m run.experiment --dataset woz2 --out runs/tenth --fraction 0.1 --num 600
+    """
+
+    dataset: str
+    """A registered name (sample, woz2), a file or a folder."""
+    out: Path
+    """The folder for the runs, results.json and results.md."""
+    workers: int | None = None
+    """Jobs at a time; by default one for each core, or one in all on an accelerator."""
+
+
+def command(arguments: Arguments) -> None:
+    from vhda_jax.corpus import load_corpus
+
+    corpus = load_corpus(arguments.dataset)
+
+    from vhda_jax.evaluation import run_experiment
+    from vhda_jax.evaluation.experiment.table import markdown
+
+    use_compilation_cache()
+    # A plain Plan, since the workers cannot count on importing this module's classes.
+    plan = Plan(**{field.name: getattr(arguments, field.name) for field in fields(Plan)})
+    results = run_experiment(corpus, arguments.out, plan=plan, workers=arguments.workers)
+    print(markdown(results), end="")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

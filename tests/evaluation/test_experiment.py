@@ -1,0 +1,158 @@
+"""The protocol, with stand-ins for training. `tests/run/test_experiment.py` trains for real."""
+
+import json
+import logging
+from dataclasses import replace
+
+import msgspec
+import pytest
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.evaluation import Plan, run_experiment
+from vhda_jax.evaluation.experiment import setting
+from vhda_jax.evaluation.experiment.folder import claimed
+from vhda_jax.evaluation.experiment.jobs import METRICS, jobs_of
+from vhda_jax.evaluation.experiment.subsets import cut
+
+PLAN = Plan(methods=("duplicate",), sets=2, seeds=2, baseline_runs=3, fraction=0.2, num=5)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Of a tracker that gains 20 points from any extra dialogs."""
+    made = []
+
+    def track(corpus, folder, **options):
+        made.append({"corpus": corpus, "folder": folder, **options})
+        score = 0.5 + 0.2 * bool(options["extra"]) + options["seed"] % 100 / 1e4
+        return dict.fromkeys(("validation", "test"), dict.fromkeys(METRICS, score))
+
+    monkeypatch.setattr(setting, "track", track)
+    return made
+
+
+@pytest.fixture
+def go(sample, tmp_path, calls):
+    def go(corpus=sample, **changes):
+        return run_experiment(corpus, tmp_path, plan=replace(PLAN, **changes), workers=1)
+
+    return go
+
+
+def test_every_arm_has_one_recipe_and_every_run_is_listed(go, calls, sample, tmp_path, caplog):
+    with caplog.at_level(logging.INFO, "vhda_jax"):
+        go(subset_seed=(4, 5, 6))
+    assert "a rough guess" in caplog.messages[1]
+    assert "by finished jobs" in caplog.text
+    assert len({call["seed"] for call in calls}) == len(calls) == 3 * (3 + 2 * 2)
+    assert len({(call["steps"], call["preset"]) for call in calls}) == 1
+    assert len({call["corpus"].train for call in calls}) == 3
+    for call in calls:
+        seen = call["corpus"]
+        assert (len(seen.train), len(seen.validation), seen.test) == (28, 4, sample.test)
+        assert {d.turns for d in call["extra"]} <= {d.turns for d in seen.train}
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert (results["format"], len(results["runs"])) == (1, 21)
+    assert [each["subset"] for each in results["comparisons"]] == [None, 4, 5, 6]
+    last_line = (tmp_path / "results.md").read_text().splitlines()[-1]
+    assert "duplicate against none: **helps**" in last_line
+
+
+def test_an_interrupted_experiment_repeats_nothing_and_ends_the_same(go, calls, sample, tmp_path):
+    track = setting.track
+
+    def interrupted(*arguments, **options):
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return track(*arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(setting, "track", interrupted)
+        go()
+    resumed = go()
+    assert go() == resumed
+    assert len({call["folder"] for call in calls}) == len(calls) == 7
+    at_once = run_experiment(sample, tmp_path / "other", plan=PLAN, workers=1)
+    assert at_once.comparisons == resumed.comparisons
+
+
+def test_a_later_call_adds_to_the_table(go, calls):
+    go(methods=("none",), num=None)
+    go()
+    results = go(methods=("eda",), trackers=("gce", "rnn"), baseline_runs=4)
+    assert len({call["folder"] for call in calls}) == len(calls) == len(results.runs) == 20
+    compared = [(each.tracker, each.method) for each in results.comparisons]
+    assert compared == [("gce", "duplicate"), ("gce", "eda"), ("rnn", "eda")]
+
+
+def test_other_data_or_another_recipe_is_refused(go, sample):
+    go()
+    changes = {"num": 6, "fraction": 0.5, "tracker_steps": 7, "split": "validation", "seed": 1}
+    for name, value in changes.items():
+        with pytest.raises(UserError, match=f"another experiment: .*{name}"):
+            go(**{name: value})
+    for split in ("train", "validation", "test"):
+        with pytest.raises(UserError, match="differ"):
+            go(msgspec.structs.replace(sample, **{split: getattr(sample, split)[1:]}))
+
+
+@pytest.mark.parametrize("fraction", [0.2, 1.0])
+def test_scoring_validation_keeps_the_test_split_from_the_tracker(go, calls, sample, fraction):
+    assert go(split="validation", fraction=fraction).recipe.scored_dialogs == 20
+    assert {call["corpus"].test for call in calls} == {sample.validation if fraction < 1 else ()}
+
+
+def test_a_failed_generator_is_in_the_table_and_text_stays_text(go, sample, tmp_path, monkeypatch):
+    def fit(corpus, folder, **options):
+        assert corpus == cut(named, 0.2, 0)
+        raise UserError("no `<b>luck</b>`\n# today")
+
+    named = msgspec.structs.replace(sample, name="[a](b)")
+    monkeypatch.setattr(setting, "fit", fit)
+    results = go(named, methods=("auto", "duplicate"))
+    assert [failure.job for failure in results.failures] == ["subset-0/vhda/generator-0"]
+    table = (tmp_path / "results.md").read_text()
+    for part in ("| vhda | failed |", "vhda: **failed**", "`` no `<b>luck</b>` # today ``"):
+        assert part in table
+    assert "`[a](b)`" in table
+    with pytest.raises(UserError, match="the generator of subset-0/vhda"):
+        go(named, methods=("vhda",), generator_steps=5)
+
+
+def test_generators_come_first_one_for_each_subset_or_set():
+    plan = Plan(fraction=0.1, subset_seed=(0, 1))
+    assert [job.kind for job in jobs_of(plan, ())][:3] == ["generator", "generator", "set"]
+    each = jobs_of(replace(plan, generator_per_set=True), ())
+    assert [job.seed for job in each if job.kind == "generator"] == [0, 1, 2] * 2
+
+
+def test_a_smaller_cut_lies_within_a_larger(sample):
+    assert set(cut(sample, 0.1, 3).train) < set(cut(sample, 0.5, 3).train)
+    assert cut(sample, 1.0, 3).train == sample.train
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"methods": ("magic",)},
+        {"trackers": ("magic",)},
+        {"trackers": ()},
+        {"sets": 0},
+        {"fraction": 0.0},
+        {"fraction": 1.0, "subset_seed": (0, 1)},
+        {"ratio": 2.0},
+    ],
+)
+def test_a_bad_plan_writes_nothing(go, tmp_path, changes):
+    with pytest.raises(UserError):
+        go(**changes)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_folder_in_other_use_is_refused(go, tmp_path):
+    (tmp_path / "results.md").write_text("mine")
+    with pytest.raises(UserError, match="is no experiment"):
+        go()
+    (tmp_path / "results.md").unlink()
+    with claimed(tmp_path), pytest.raises(UserError, match="is running there"):
+        go()

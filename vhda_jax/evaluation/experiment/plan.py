@@ -1,0 +1,71 @@
+"""What an experiment compares, and how often. Free of JAX, so that `--help` can show it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.settings import require_within
+
+BASELINE = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    methods: tuple[str, ...] = ("substitute", "vhda")
+    """Any of auto, vhda, vhda-paper, substitute, eda and duplicate. none always runs."""
+    trackers: tuple[str, ...] = ("gce",)
+    """Any of gce, glad and rnn."""
+    sets: int = 3
+    """Synthetic sets for each method."""
+    seeds: int = 3
+    """Trackers trained on each set."""
+    baseline_runs: int = 10
+    """Trackers trained on the real dialogs alone."""
+    fraction: float = 1.0
+    """Keep this share of the training dialogs, and of the validation dialogs."""
+    subset_seed: tuple[int, ...] = (0,)
+    """Which dialogs to keep. Each seed is another subset, with its own baseline and generator."""
+    num: int | None = None
+    """Dialogs in a synthetic set; by default as many as the subset has for training."""
+    ratio: float | None = None
+    """Or how many for each of those."""
+    split: Literal["test", "validation"] | None = None
+    """What to score; by default test, if there is one. validation leaves test unscored."""
+    generator_preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the generator."""
+    generator_steps: int | None = None
+    """Train each generator for exactly this many updates, with no early stop."""
+    generator_per_set: bool = False
+    """Train a generator for each set, and not one for each subset."""
+    generator_run: tuple[Path, ...] = ()
+    """Trained runs to use as generators. Each must be of exactly one of the subsets."""
+    tracker_preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the trackers."""
+    tracker_steps: int | None = None
+    """Updates of every tracker in every arm; by default the preset's."""
+    tracker_vectors: Path | None = None
+    """Pretrained word vectors for the trackers, as a GloVe or word2vec text file."""
+    seed: int = 0
+    """Every other seed follows from this one, except those of the subsets."""
+
+    def __post_init__(self) -> None:
+        require_within(self, "sets seeds baseline_runs", 1, 10_000)
+        require_within(self, "generator_steps tracker_steps", 1)
+        require_within(self, "seed", 0, 2**31)
+        if not 0 < self.fraction <= 1:
+            raise UserError(f"fraction is {self.fraction}, but must be above 0 and at most 1.")
+        if self.split not in (None, "test", "validation"):
+            raise UserError(f"split is {self.split!r}, but must be test or validation.")
+        if not self.trackers:
+            raise UserError("Name at least one tracker.")
+        if not self.subset_seed or min(self.subset_seed) < 0:
+            raise UserError("Give at least one subset seed, and none below 0.")
+        if self.fraction == 1 and len(set(self.subset_seed)) > 1:
+            raise UserError("Several subset seeds need a fraction below 1, or all give the same.")
+        if self.generator_per_set and self.generator_run:
+            raise UserError("A trained run cannot be the generator when each set has its own.")
+
+    @property
+    def subsets(self) -> tuple[int, ...]:
+        return (0,) if self.fraction == 1 else tuple(dict.fromkeys(self.subset_seed))

@@ -1,0 +1,140 @@
+"""What must stay the same for runs to share a table. Counts, methods and trackers may grow."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+
+from vhda_jax.augment.methods import method_named
+from vhda_jax.augment.methods.training import steps_logged
+from vhda_jax.augment.run_folder import data_digest, read_manifest
+from vhda_jax.core.errors import UserError
+from vhda_jax.evaluation.experiment.jobs import methods_of
+from vhda_jax.evaluation.experiment.setting import Setting
+
+
+class Generator(msgspec.Struct, frozen=True):
+    preset: str | None
+    """None for a run that the user gave."""
+    steps: int | None
+    per_set: bool = False
+    given_sha256: str | None = None
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    dataset: str
+    data_sha256: str
+    """Of the training and validation splits and the ontology."""
+    split: str
+    scored_sha256: str
+    fraction: float
+    train_dialogs: int
+    validation_dialogs: int
+    scored_dialogs: int
+    seed: int
+    tracker_preset: str
+    tracker_vectors_sha256: str | None
+    num: int | None
+    """None until some method is run."""
+    tracker_steps: dict[str, int]
+    generators: dict[str, Generator]
+    """By the folder of the arm, such as subset-0/vhda."""
+
+
+_IN_WORDS = {
+    "data_sha256": "the dialogs or the ontology differ",
+    "scored_sha256": "the scored dialogs differ",
+    "tracker_vectors_sha256": "the word vectors differ",
+}
+_FOLLOW_FROM_OTHERS = ("dataset", "train_dialogs", "validation_dialogs", "scored_dialogs")
+
+
+def recipe_of(setting: Setting) -> Recipe:
+    plan, seen = setting.plan, next(iter(setting.cuts.values()))
+    trained = Generator(plan.generator_preset, plan.generator_steps, plan.generator_per_set)
+    return Recipe(
+        dataset=setting.corpus.name,
+        data_sha256=data_digest(setting.corpus),
+        split=setting.split,
+        scored_sha256=_digest(setting.scored),
+        fraction=plan.fraction,
+        train_dialogs=len(seen.train),
+        validation_dialogs=len(seen.validation),
+        scored_dialogs=len(setting.scored),
+        seed=plan.seed,
+        tracker_preset=plan.tracker_preset,
+        tracker_vectors_sha256=_file_digest(plan.tracker_vectors) if plan.tracker_vectors else None,
+        num=setting.num if methods_of(plan) else None,
+        tracker_steps=setting.tracker_steps,
+        generators={
+            f"subset-{subset}/{method}": (
+                _given(run) if (run := setting.given.get((subset, method))) else trained
+            )
+            for subset in plan.subsets
+            for method in methods_of(plan)
+            if method_named(method).model
+        },
+    )
+
+
+def extended(stored: Recipe, asked: Recipe, folder: Path) -> Recipe:
+    """`stored`, with what `asked` adds. Raises if they disagree."""
+    before = msgspec.structs.asdict(stored)
+    num = stored.num or asked.num
+    pairs = {
+        name: (before[name], now)
+        for name, now in msgspec.structs.asdict(asked).items()
+        if not isinstance(now, dict) and name not in _FOLLOW_FROM_OTHERS
+    }
+    pairs["num"] = (num, asked.num or num)
+    for name, steps in asked.tracker_steps.items():
+        pairs[f"tracker_steps of {name}"] = (stored.tracker_steps.get(name, steps), steps)
+    for name, now in asked.generators.items():
+        then = stored.generators.get(name, now)
+        pairs[f"the generator of {name}"] = (_named(then), _named(now))
+    if differences := [
+        _IN_WORDS.get(name, f"{name} was {then} and is now {now}")
+        for name, (then, now) in pairs.items()
+        if then != now
+    ]:
+        raise UserError(
+            f"{folder}: holds another experiment: {'; '.join(differences[:4])}. "
+            "Repeat its settings to go on with it, or name another folder."
+        )
+    return msgspec.structs.replace(
+        stored,
+        num=num,
+        tracker_steps=stored.tracker_steps | asked.tracker_steps,
+        generators=stored.generators | asked.generators,
+    )
+
+
+def describe(generator: Generator) -> str:
+    if generator.preset is None:
+        return f"a run trained beforehand for {generator.steps} updates"
+    length = f"{generator.steps} updates" if generator.steps else "stopped early"
+    return f"preset {generator.preset}, {length}"
+
+
+def _named(generator: Generator) -> str:
+    detail = (generator.given_sha256 or "")[:12] or ("per set" if generator.per_set else "shared")
+    return f"({describe(generator)}, {detail})"
+
+
+def _given(run: Path) -> Generator:
+    """Known by its settings and length, so that it may be moved."""
+    manifest = read_manifest(run)
+    made_by = (manifest.config, manifest.training, manifest.vectors_sha256)
+    return Generator(None, steps_logged(run), given_sha256=_digest(made_by))
+
+
+def _digest(contents: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(contents)).hexdigest()
+
+
+def _file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}.") from error

@@ -1,0 +1,124 @@
+"""From every job that has ended to the means, the differences and the verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean, stdev
+
+import msgspec
+
+from vhda_jax.evaluation.experiment.jobs import METRICS, Outcome, Scores
+from vhda_jax.evaluation.experiment.plan import BASELINE
+from vhda_jax.evaluation.experiment.recipe import Recipe
+from vhda_jax.evaluation.experiment.statistics import Difference, Verdict, paired, welch
+
+FORMAT = 1
+_RIVALS = (("vhda", "substitute"),)
+
+
+class Run(msgspec.Struct, frozen=True):
+    folder: str
+    tracker: str
+    method: str
+    subset: int
+    set: int | None
+    seed: int
+    seconds: float
+    scores: Scores
+
+
+class Failure(msgspec.Struct, frozen=True):
+    job: str
+    tracker: str | None
+    method: str
+    subset: int
+    message: str
+
+
+class Arm(msgspec.Struct, frozen=True):
+    tracker: str
+    method: str
+    subset: int | None
+    """None for all subsets together."""
+    runs: int
+    sets: int
+    mean: Scores
+    deviation: Scores | None
+    """The standard deviation of single runs."""
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    tracker: str
+    method: str
+    against: str
+    subset: int | None
+    subsets: tuple[int, ...]
+    """Those that both arms have runs on."""
+    differences: dict[str, Difference]
+    verdict: Verdict
+    """On joint goal accuracy."""
+
+
+class Results(msgspec.Struct, frozen=True):
+    format: int
+    recipe: Recipe
+    arms: list[Arm]
+    comparisons: list[Comparison]
+    failures: list[Failure]
+    runs: list[Run]
+
+
+def summarise(recipe: Recipe, outcomes: Iterable[Outcome]) -> Results:
+    runs, failures = [], []
+    for outcome in sorted(outcomes, key=lambda o: (o.job.method != BASELINE, o.job.name)):
+        job = outcome.job
+        if outcome.failure is not None:
+            failures.append(Failure(job.name, job.tracker, job.method, job.subset, outcome.failure))
+        elif outcome.scores is not None and job.tracker is not None:
+            place = (job.name, job.tracker, job.method, job.subset, job.set)
+            runs.append(Run(*place, job.seed, outcome.seconds, outcome.scores))
+    subsets = sorted({run.subset for run in runs})
+    arms: list[Arm] = []
+    comparisons: list[Comparison] = []
+    for tracker in sorted({run.tracker for run in runs}):
+        for subset in [None, *(subsets if len(subsets) > 1 else [])]:
+            by_method: dict[str, list[Run]] = defaultdict(list)
+            for run in runs:
+                if run.tracker == tracker and subset in (None, run.subset):
+                    by_method[run.method].append(run)
+            arms += [_arm(own, subset) for own in by_method.values()]
+            comparisons += _comparisons(by_method, subset)
+    return Results(FORMAT, recipe, arms, comparisons, failures, runs)
+
+
+def _units(runs: Sequence[Run], metric: str) -> dict[int, list[float]]:
+    """By subset, the independent scores: the mean of each synthetic set, or each baseline run."""
+    scores: dict[int, dict[object, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        scores[run.subset][run.folder if run.set is None else run.set].append(run.scores[metric])
+    return {subset: list(map(fmean, units.values())) for subset, units in scores.items()}
+
+
+def _arm(runs: Sequence[Run], subset: int | None) -> Arm:
+    sets = {(run.subset, run.set) for run in runs if run.set is not None}
+    mean = {name: fmean(map(fmean, _units(runs, name).values())) for name in METRICS}
+    deviation = None
+    if len(runs) > 1:
+        deviation = {name: stdev(run.scores[name] for run in runs) for name in METRICS}
+    return Arm(runs[0].tracker, runs[0].method, subset, len(runs), len(sets), mean, deviation)
+
+
+def _comparisons(by_method: dict[str, list[Run]], subset: int | None) -> Iterator[Comparison]:
+    pairs = [(method, BASELINE) for method in by_method if method != BASELINE]
+    for method, against in (*pairs, *_RIVALS):
+        ours, theirs = by_method.get(method, []), by_method.get(against, [])
+        shared = tuple(sorted({run.subset for run in ours} & {run.subset for run in theirs}))
+        if shared:
+            differences = {name: difference(ours, theirs, name) for name in METRICS}
+            verdict = differences["joint_goal"].verdict
+            yield Comparison(ours[0].tracker, method, against, subset, shared, differences, verdict)
+
+
+def difference(ours: Sequence[Run], theirs: Sequence[Run], metric: str) -> Difference:
+    first, second = _units(ours, metric), _units(theirs, metric)
+    each = [welch(first[subset], second[subset]) for subset in first if subset in second]
+    return each[0] if len(each) == 1 else paired([one.mean for one in each])

@@ -1,0 +1,28 @@
+"""The part of a corpus that one round of an experiment may see."""
+
+import random
+from collections.abc import Sequence
+
+import msgspec
+
+from vhda_jax.corpus.dialog import Corpus, Dialog
+
+
+def cut(corpus: Corpus, fraction: float, seed: int) -> Corpus:
+    """A seeded share of the training and of the validation dialogs, and no test split.
+
+    With one seed, a smaller share lies within a larger one.
+    """
+
+    def share(dialogs: Sequence[Dialog], split: str) -> tuple[Dialog, ...]:
+        rng = random.Random(f"{split} {seed}")
+        order = sorted(range(len(dialogs)), key=lambda _: rng.random())
+        kept = order[: max(1, round(fraction * len(dialogs)))]
+        return tuple(dialogs[index] for index in sorted(kept))
+
+    return msgspec.structs.replace(
+        corpus,
+        train=share(corpus.train, "train"),
+        validation=share(corpus.validation, "validation"),
+        test=(),
+    )
