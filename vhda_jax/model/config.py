@@ -57,6 +57,9 @@ class VHDAConfig:
             return " ".join(name for name in vars(self) if name.endswith(suffix))
 
         require_within(self, ending("_size"), 2)
+        for name in ("act", "goal", "state", "utterance", "conversation"):
+            if (size := getattr(self, f"{name}_size")) % 2:
+                raise UserError(f"{name}_size is {size}, but must be even: a half reads each way.")
         require_within(self, ending("_latent"), 1)
         require_within(self, ending("_dropout"), 0, 1)
         require_within(self, "mi_weight anneal_dialogs anneal_epochs", 0)

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import jax
+import msgspec
+import pytest
+
+from vhda_jax.augment import Tally, generate, generation, load_run
+from vhda_jax.augment.drawing import Drawer, sampling_for
+from vhda_jax.augment.filling import Filler
+from vhda_jax.augment.prepared import Prepared
+from vhda_jax.core.errors import UserError
+from vhda_jax.evaluation.dialog_quality import dialog_quality
+
+
+@pytest.fixture(scope="module")
+def run(trained):
+    return load_run(trained)
+
+
+@pytest.fixture(scope="module")
+def drawer(run):
+    return Drawer(run.prepared, run.params, sampling_for(run.prepared), "posterior", 0)
+
+
+@pytest.fixture
+def compiled_once(monkeypatch, drawer):
+    monkeypatch.setattr(generation, "Drawer", lambda *_: drawer)
+
+
+@pytest.mark.usefixtures("compiled_once")
+def test_labels_are_true_of_the_text_and_the_dialogs_are_new(run, sample):
+    tally = Tally()
+    dialogs = list(generate(run, 100, tally=tally))
+    assert len({dialog.id for dialog in dialogs}) == tally.dialogs_written == 100
+    assert tally.turns_rejected.total() > 0
+    quality = dialog_quality(dialogs, sample)
+    assert quality["inform_in_text"] >= 0.95
+    assert quality["value_unlabelled"] == 0
+    assert quality["goal_follows_informs"] == 1
+    assert quality["informs_per_dialog"] >= 2
+    assert quality["new_dialogs"] >= 0.9
+    turns = [turn for dialog in dialogs for turn in dialog.turns]
+    assert not any(
+        mark in str((turn.text, *map(str, turn.acts))) for turn in turns for mark in "<>[]"
+    )
+    informed = {(act.slot, act.value) for turn in turns for act in turn.goal}
+    assert informed >= {("bike", value) for value in sample.ontology.informable["bike"]}
+    assert list(generate(run, 7)) == dialogs[:7]
+
+
+@pytest.mark.usefixtures("compiled_once")
+def test_a_copy_of_a_real_dialog_is_dropped(run):
+    first, second = generate(run, 2)
+    corpus = msgspec.structs.replace(run.prepared.corpus, train=(*run.prepared.corpus.train, first))
+    prepared = Prepared(corpus, run.prepared.config, run.prepared.lexicon, run.prepared.vocabulary)
+    vars(prepared)["templates"] = run.prepared.templates
+    tally = Tally()
+    [dialog] = generate(replace(run, prepared=prepared), 1, tally=tally)
+    assert dialog.turns == second.turns
+    assert tally.dialogs_dropped["it copies a real dialog"] == 1
+
+
+@pytest.mark.usefixtures("compiled_once")
+def test_a_model_with_nothing_new_to_say_fails_with_the_reason(run, monkeypatch, dialog):
+    monkeypatch.setattr(generation, "_PATIENCE", 10)
+    monkeypatch.setattr(Filler, "__call__", lambda *_: dialog("Hello").turns)
+    with pytest.raises(UserError, match=r"(?s)Only 1 of 3 dialogs.*already written"):
+        list(generate(run, 3))
+
+
+def test_a_dialog_depends_on_its_number_alone(drawer):
+    together, alone = drawer(0, 40), drawer(37, 1)
+    assert jax.tree.all(jax.tree.map(lambda a, b: (a[37] == b[0]).all(), together, alone))
+    words = [tuple(turn[0]) for turn in together.turns.words]
+    assert len(set(words)) > 20

@@ -1,0 +1,36 @@
+import pytest
+
+from vhda_jax.augment.spelling import Speller
+from vhda_jax.corpus import Ontology
+from vhda_jax.corpus.grounding import Grounder
+from vhda_jax.corpus.lexicon import learn_lexicon
+from vhda_jax.corpus.tokens import Value
+
+
+def respell(dialog, texts, old, new):
+    """The first text, written again with `new` in place of `old`."""
+    dialogs = [dialog(text) for text in texts]
+    grounder = Grounder(learn_lexicon(dialogs, Ontology({"x": (old, new)})))
+    turns = [turn for each in dialogs for turn in grounder(each)]
+    return Speller(turns)([Value("x", new) if isinstance(t, Value) else t for t in turns[0].tokens])
+
+
+@pytest.mark.parametrize(
+    ("texts", "old", "new", "expected"),
+    [
+        (
+            ["Hi, I'd like a thai meal (at 10:30).", "An hour or an age"],
+            "thai",
+            "indian",
+            "Hi, I'd like an indian meal (at 10:30).",
+        ),
+        (["Get an indian meal", "or a thai one"], "indian", "european", "Get a european meal"),
+        (["Thai, please.", "I like Indian."], "thai", "indian", "Indian, please."),
+        (["We like thai.", "I like Indian."], "thai", "indian", "We like Indian."),
+        (["thai , please ."], "thai", "greek", "greek , please ."),
+        (["Es liegt an Nord, an der Ecke"], "nord", "süd", "Es liegt an süd, an der Ecke"),
+        (["我想吃川菜，谢谢"], "川菜", "粤菜", "我想吃粤菜，谢谢"),
+    ],
+)
+def test_text_is_written_as_the_corpus_writes_it(dialog, texts, old, new, expected):
+    assert respell(dialog, texts, old, new) == expected

@@ -1,0 +1,38 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LAYERS = {"core": 0, "corpus": 1, "model": 2, "trackers": 2, "augment": 3, "evaluation": 4}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for path in (ROOT / "vhda_jax").glob("*/**/*.py"):
+        own = path.relative_to(ROOT).parts[1]
+        for top, package, *_ in (f"{name}.".split(".") for name in imported(path)):
+            upward = top == "vhda_jax" and package != own and LAYERS.get(package, -1) >= LAYERS[own]
+            if upward or top == "run":
+                wrong.append((path.name, top, package))
+    assert wrong == []
+
+
+def test_importing_starts_no_device_and_changes_no_setting():
+    program = """
+import importlib, pkgutil, jax, vhda_jax
+before = dict(jax.config.values)
+for module in pkgutil.walk_packages(vhda_jax.__path__, "vhda_jax."):
+    importlib.import_module(module.name)
+assert all(jax.config.values[name] == value for name, value in before.items())
+jax.config.update("jax_num_cpu_devices", 3)  # Refused once a device has started.
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=False).returncode == 0
