@@ -4,7 +4,7 @@ Sizes are rounded up, so that runs on similar data have the same shapes and shar
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -164,7 +164,7 @@ class Packer:
         return Text(rows, ngrams.reshape(*shape, -1), self._vectors[rows], packing)
 
 
-@cache
+@lru_cache(2**16)
 def _spelling(word: str) -> np.ndarray:
     buckets = ngram_buckets(word, (3,))[:_NGRAMS_PER_WORD]
     return np.array(buckets + [-1] * (_NGRAMS_PER_WORD - len(buckets)))

@@ -14,22 +14,24 @@ class TrackerConfig:
     weights and the slot's own (GLAD)."""
     self_attention: bool = True
     """Without it, a sequence's summary is the mean of its states."""
-    word_size: int = 64
-    ngram_size: int = 32
-    lstm_size: int = 48
+    word_size: int = 48
+    ngram_size: int = 48
+    lstm_size: int = 32
     """For each direction."""
-    dropout: float = 0.2
+    dropout: float = 0.3
     """Of the embeddings, and of the encoders' states."""
-    word_dropout: float = 0.1
+    word_dropout: float = 0.2
     """The share of an utterance's words that are known by their spelling alone, as new ones are."""
-    threshold: float = 0.5
-    """The probability above which a value is informed of."""
+    same_start: bool = True
+    """The value encoder starts from the utterance encoder's initial weights, so that a value
+    matches its mention before training. This stands in for the paper's pretrained vectors."""
+    softmax: bool = True
+    """An informable slot's values compete, with each other and with none. The paper's trackers
+    train each as a yes or no of its own."""
+    threshold: float = 0.4
+    """A slot's best value is informed of if its probability against none is above this."""
     hypotheses: int = 10
     """How many of a turn's ASR hypotheses are read. With 0, the transcript is."""
-    tied: bool = False
-    softmax: bool = False
-    blank: float = 0.0
-    std: float = 0.4
 
     def __post_init__(self) -> None:
         require_within(self, "word_size ngram_size lstm_size", 1)
@@ -45,7 +47,7 @@ _TRACKERS: dict[str, dict[str, Any]] = {
 
 _PRESETS = {
     "tiny": (
-        TrackerConfig(word_size=32, ngram_size=16, lstm_size=24),
+        TrackerConfig(word_size=24, ngram_size=24, lstm_size=16, dropout=0.1, word_dropout=0.1),
         TrainingConfig(
             batch_size=32, learning_rate=1e-2, average_decay=0.97, max_steps=600, validate_every=200
         ),
@@ -54,14 +56,15 @@ _PRESETS = {
         TrackerConfig(),
         TrainingConfig(
             batch_size=50,
-            learning_rate=5e-3,
-            average_decay=0.99,
-            max_steps=1500,
+            learning_rate=7e-3,
+            weight_decay=0.1,
+            average_decay=0.995,
+            max_steps=1750,
             validate_every=250,
         ),
     ),
     "paper": (
-        TrackerConfig(word_size=400, ngram_size=300, lstm_size=200),
+        TrackerConfig(word_size=400, ngram_size=300, lstm_size=200, dropout=0.2),
         TrainingConfig(batch_size=100, average_decay=0.99, max_steps=3000, validate_every=250),
     ),
 }

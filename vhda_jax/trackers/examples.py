@@ -11,7 +11,7 @@ from vhda_jax.corpus.tokens import tokenize
 
 Words = tuple[str, ...]
 
-END = "<end>"  # Closes every sequence, so that even silence has a state to attend to.
+END = "<end>"  # Closes every utterance, so that even silence has a state to attend to.
 
 
 class Example(NamedTuple):
@@ -40,7 +40,7 @@ def labels(turn: Turn) -> set[Act]:
 
 
 def candidate_words(candidate: Act) -> Words:
-    return (*tokenize(candidate.value or candidate.slot or ""), END)
+    return tokenize(candidate.value or candidate.slot or "") or (END,)
 
 
 def readings(dialog: Dialog, hypotheses: int) -> Iterator[tuple[Turn, list[tuple[Example, float]]]]:
@@ -60,7 +60,7 @@ def readings(dialog: Dialog, hypotheses: int) -> Iterator[tuple[Turn, list[tuple
 
 
 def _act_words(act: Act) -> Words:
-    return (*tokenize(f"{act.act} {act.slot or ''} {act.value or ''}"), END)
+    return tokenize(f"{act.act} {act.slot or ''} {act.value or ''}")
 
 
 def training_examples(dialogs: Sequence[Dialog], hypotheses: int) -> list[tuple[Example, set[Act]]]:

@@ -20,6 +20,7 @@ from vhda_jax.corpus.tokens import NGRAM_BUCKETS
 from vhda_jax.trackers.batches import UNKNOWN, Batch, Text
 from vhda_jax.trackers.config import TrackerConfig
 
+_EMBEDDING_STD = 0.4  # About that of GloVe, whose vectors may stand beside ours.
 _RECURRENT_INIT = nn.initializers.lecun_normal(batch_axis=0)
 
 
@@ -43,7 +44,7 @@ class Embedder(_Noisy):
     word_count: int
 
     def setup(self) -> None:
-        normal = nn.initializers.normal(self.config.std)
+        normal = nn.initializers.normal(_EMBEDDING_STD)
         self.words = self.param("words", normal, (self.word_count, self.config.word_size))
         self.ngrams = self.param("ngrams", normal, (NGRAM_BUCKETS, self.config.ngram_size))
 
@@ -53,8 +54,6 @@ class Embedder(_Noisy):
         spelling = jnp.sum(self.ngrams[text.ngrams] * real, -2) / jnp.sqrt(real.sum(-2).clip(1))
         own = self.words[jnp.where(known, text.words, UNKNOWN)]
         vectors = jnp.concatenate([own, spelling, text.pretrained * known[..., None]], axis=-1)
-        if word_dropout and self.config.blank:
-            vectors *= (self.keep(self.config.blank, text.words.shape) > 0)[..., None]
         return vectors * self.keep(self.config.dropout, vectors.shape)
 
 
@@ -92,9 +91,10 @@ class Encoder(_Noisy):
         if config.conditioning == "embedding":
             # W [x; s] = W_x x + W_s s, so all slots share the projection of x, and W_s s is
             # learnt as such. The views lie side by side, as further lanes of one LSTM.
-            gates = gates + per_slot("slot_gates", 8 * size, std=0.4)[views]
+            slot_gates = per_slot("slot_gates", 8 * size, std=_EMBEDDING_STD)
+            gates = jnp.concatenate([gates + slot_gates[view] for view in views], axis=1)
             tiled = Packing(*(jnp.tile(each, len(views)) for each in packing))
-            states = read_both_ways(recurrent, jnp.concatenate(list(gates), axis=1), tiled)
+            states = read_both_ways(recurrent, gates, tiled)
             states = jnp.stack(jnp.split(states, len(views), axis=1)) * keep
             return states, summarise(states, attention(states))
 
@@ -122,6 +122,12 @@ class Network(_Noisy):
     word_count: int
     slot_sizes: tuple[int, ...]
     """How many columns of the scores belong to each slot."""
+    informable: int
+    """The first so many slots take one value at a time. Any further one holds the requests."""
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate(self.slot_sizes, initial=0))]
 
     @nn.compact
     def __call__(self, batch: Batch) -> Float[Array, "turns candidates"]:
@@ -132,15 +138,14 @@ class Network(_Noisy):
         slot_of = np.repeat(np.arange(slots), self.slot_sizes)
 
         packing = batch.utterances.packing
-        utterance_encoder = Encoder(config, slots, name="utterance")
-        states, utterances = utterance_encoder(
+        states, utterances = Encoder(config, slots, name="utterance")(
             embed(batch.utterances, config.word_dropout), packing, turns
         )
         _, acts = Encoder(config, slots, name="system_act")(
             embed(batch.system_acts), batch.system_acts.packing, act_count
         )
         owners = jnp.asarray(slot_of)[batch.candidates.packing.sequence]
-        _, (values,) = (utterance_encoder if config.tied else Encoder(config, slots, name="value"))(
+        _, (values,) = Encoder(config, slots, name="value")(
             embed(batch.candidates), batch.candidates.packing, len(slot_of), owners
         )
 
@@ -149,11 +154,10 @@ class Network(_Noisy):
         attended = jnp.einsum("sta,sad->std", jax.nn.softmax(relevance), acts)
 
         states = states.reshape(slots, -1, states.shape[-1])
-        bounds = list(pairwise(accumulate(self.slot_sizes, initial=0)))
 
         def match(by_slot: Array) -> Array:
             """The dot product of each candidate with the rows that its slot sees."""
-            parts = [by_slot[slot] @ values[a:b].T for slot, (a, b) in enumerate(bounds)]
+            parts = [by_slot[slot] @ values[span].T for slot, span in enumerate(self.spans)]
             return jnp.concatenate(parts, axis=-1)
 
         # y_utt = w . sum_i softmax_i(H_i . c_val) H_i + b. Taking w . H_i first leaves scalars.
@@ -184,9 +188,17 @@ def _attend(
 
 
 def loss(network: Network, params: Any, batch: Batch, key: PRNGKeyArray | None = None) -> Array:
-    """Binary cross-entropy, summed over candidates, per turn. A `key` turns dropout on."""
+    """Cross-entropy per turn, summed over the slots. A `key` turns dropout on."""
     rngs = {} if key is None else {"dropout": key}
     logits = jnp.asarray(network.apply({"params": params}, batch, rngs=rngs))
-    real = batch.targets >= 0
-    losses = optax.sigmoid_binary_cross_entropy(logits, batch.targets == 1)
-    return jnp.sum(losses, where=real) / jnp.sum(real.any(axis=-1))
+    real, true = batch.targets >= 0, batch.targets == 1
+    turns = real.any(axis=-1)
+    losses, rest = jnp.zeros(len(logits)), 0
+    for span in network.spans[: network.informable] if network.config.softmax else ():
+        # -log softmax over the slot's values and none, whose logit is 0.
+        scores = jnp.where(real[:, span], logits[:, span], jnp.finfo(logits.dtype).min)
+        losses += jax.nn.logsumexp(jnp.pad(scores, ((0, 0), (0, 1))), axis=-1)
+        losses -= jnp.sum(scores, axis=-1, where=true[:, span])
+        rest = span.stop
+    binary = optax.sigmoid_binary_cross_entropy(logits[:, rest:], true[:, rest:])
+    return jnp.mean(losses + jnp.sum(binary, axis=-1, where=real[:, rest:]), where=turns)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from jaxtyping import Array
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.folders import read_record, require_same_run, write_record
@@ -79,7 +80,7 @@ def track(
     else:
         files.create(folder, manifest, inventory, pretrained)
     if (folder / METRICS).exists():
-        metrics = read_record(folder / METRICS, dict[str, Any])
+        metrics = read_record(folder / METRICS, dict)
         if metrics.get("test_sha256") == _digest(corpus.test):
             return metrics
 
@@ -99,12 +100,10 @@ def _task(tracker: Tracker, batches: Callable[[int], Batch], validation: Sequenc
         ties = (2 - figures["request"] - figures["inform"]) / (3 * scores["turns"])
         return {"loss": 100 * (1 - figures["joint_goal"] + ties), **figures}
 
-    return Task(
-        init=tracker.initial_params,
-        loss=lambda params, batch, key, _: (loss(tracker.network, params, batch, key), {}),
-        batch=batches,
-        validate=validate,
-    )
+    def objective(params: Any, batch: Batch, key: Array, step: Array) -> tuple[Array, dict]:
+        return loss(tracker.network, params, batch, key), {}
+
+    return Task(init=tracker.initial_params, loss=objective, batch=batches, validate=validate)
 
 
 def _report(folder: Path, manifest: Manifest, corpus: Corpus, extra: int) -> dict[str, Any]:
