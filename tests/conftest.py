@@ -7,7 +7,7 @@ import pytest
 # The tests compile far more than they compute. Commands under test share a cache of their own.
 _cache = tempfile.TemporaryDirectory()
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
-os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=1"
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 
 MICRO = {
     **{f"{name}_size": 16 for name in ("act", "goal", "state", "utterance", "hidden", "word")},

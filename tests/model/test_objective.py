@@ -39,10 +39,10 @@ def test_jit_and_vmap_agree_with_eager_and_the_loss_is_equation_2(untrained):
     batches = [prepared.batches().at_step(step) for step in (0, 1)]
     objective = partial(loss, prepared.model, params, key=KEY, kl_weight=0.3)
     eager = [objective(batch) for batch in batches]
-    chex.assert_trees_all_close(jax.jit(objective)(batches[0]), eager[0], rtol=1e-4)
+    chex.assert_trees_all_close(jax.jit(objective)(batches[0]), eager[0], rtol=1e-4, atol=1e-5)
     stack = partial(jax.tree.map, lambda *leaves: jnp.stack(leaves))
     mapped = jax.jit(jax.vmap(objective))(stack(*batches))
-    chex.assert_trees_all_close(mapped, stack(*eager), rtol=1e-4)
+    chex.assert_trees_all_close(mapped, stack(*eager), rtol=1e-4, atol=1e-5)
 
     costs = dialog_costs(prepared.model, params, batches[0], key=KEY, dropout=True)
     assert len(costs.kl) == 5

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from vhda_jax.corpus.dialog import Act
+from vhda_jax.corpus.dialog import Act, Speaker
 from vhda_jax.corpus.grounding import Template
 from vhda_jax.corpus.tokens import Token, tokenize
 from vhda_jax.corpus.values import values_of
@@ -14,7 +14,7 @@ END_OF_TURN, UNKNOWN = 0, 1
 _RESERVED = ("<end>", "<unknown>")
 
 USER, SYSTEM, END_OF_DIALOG = 0, 1, 2
-SPEAKERS = ("user", "system")
+SPEAKERS: tuple[Speaker, ...] = ("user", "system")
 
 
 class Vocabulary(msgspec.Struct, frozen=True):

@@ -25,7 +25,7 @@ def shuffle_conversations(
 
     def reconstruction(latents: np.ndarray, key: jax.Array) -> float:
         passes = (costs(params, b, key=key, conversation=latents[b.dialogs]) for b in packed)
-        return float(sum(sum(each.reconstruction.values()).sum() for each in passes)) / len(latents)
+        return float(np.sum([[*each.reconstruction.values()] for each in passes])) / len(latents)
 
     own, shuffled = np.zeros((2, shuffles))
     for index, key in enumerate(jax.random.split(jax.random.key(seed), shuffles)):

@@ -73,7 +73,7 @@ class VHDAConfig:
 
 def _scaled(width: int, latent: int, **others: Any) -> VHDAConfig:
     narrow = ("act", "goal", "state", "utterance", "hidden")
-    sizes = {f"{name}_size": width for name in narrow}
+    sizes: dict[str, Any] = {f"{name}_size": width for name in narrow}
     sizes |= {f"{name}_size": 2 * width for name in ("conversation", "context", "decoder")}
     sizes |= {"word_size": width - width // 4, "ngram_size": width // 4}
     sizes |= {"conversation_latent": latent, "utterance_latent": latent}

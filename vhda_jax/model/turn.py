@@ -109,13 +109,11 @@ def draft_turn(
     warmth = jnp.where(speaker == USER, 1.0, sampling.system_temperature)
     chain = bound.chain(context, conversation, noise | {"utterance": warmth * noise["utterance"]})
     gates = bound.words.turn_gates(inventory, chain, Realised(speaker, state, goal, previous.state))
-    decoder = WordDecoder(config, tables)  # Unbound, to be applied inside the loop over words.
+    decoder = WordDecoder(config, tables)  # To be bound inside the loop over words.
 
     def step(lstm: LSTMState, word: Array) -> Any:
         inputs = word_gates[word] + gates
-        lstm, logits = decoder.apply(
-            {"params": params["words"]}, inventory, lstm, inputs, method=WordDecoder.step
-        )
+        lstm, logits = decoder.bind({"params": params["words"]}).step(inventory, lstm, inputs)
         if sampling.decoding.method == "sample":
             logits /= warmth
         # The closing pseudo-turn has no words, and must not keep the other rows waiting.
