@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from run import track
+from vhda_jax.corpus import read_dialogs, write_dialogs
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, sample, dialog):
+    """A tracker trained on a lone file, with extra dialogs and vectors that have since gone."""
+    home = tmp_path_factory.mktemp("track")
+    write_dialogs(sample.train[:20], home / "real.jsonl")
+    write_dialogs([dialog("martian food | inform(food=martian)")], home / "extra.jsonl")
+    write_dialogs(sample.test[:3], home / "new.jsonl")
+    (home / "vectors.txt").write_text("martian 0.1 0.2\nfood 0.3 0.4\n")
+    paths = {
+        "dataset": "real.jsonl",
+        "extra": "extra.jsonl",
+        "vectors": "vectors.txt",
+        "out": "run",
+    }
+    flags = [f"--{flag}={home / name}" for flag, name in paths.items()]
+    track.main([*flags, "--tracker", "rnn", "--preset", "tiny", "--steps", "3"])
+    (home / "vectors.txt").unlink()
+    return home
+
+
+def test_without_a_test_split_it_scores_held_out_real_dialogs(home):
+    metrics = json.loads((home / "run/metrics.json").read_text())
+    assert "test" not in metrics
+    assert (metrics["train_dialogs"], metrics["extra_dialogs"], metrics["steps"]) == (18, 1, 3)
+    assert metrics["pretrained_vectors"] is True
+    assert len(read_dialogs(home / "run/predictions.jsonl")) == 2
+    assert "martian" in (home / "run/inventory.json").read_text()
+
+
+def test_it_labels_a_file(home, sample):
+    track.main([f"--run={home}/run", f"--dataset={home}/new.jsonl", f"--out={home}/done.jsonl"])
+    assert [[turn.text for turn in each.turns] for each in read_dialogs(home / "done.jsonl")] == [
+        [turn.text for turn in each.turns] for each in sample.test[:3]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--run run --out new.jsonl", "would overwrite"),
+        ("--run run --out extra.jsonl", "would overwrite"),
+        ("--run run --out run/predictions.jsonl", "would overwrite"),
+        ("--run run --out x.jsonl --steps 5", "takes only"),
+        ("--run nowhere --out x.jsonl", "does not exist"),
+        ("--out other --set dropout", "NAME=VALUE"),
+        ("--out other --extra missing.jsonl", "missing.jsonl"),
+        ("--out run", "holds another run"),
+    ],
+)
+def test_a_mistake_gives_one_message(home, flags, message, capsys, monkeypatch):
+    monkeypatch.chdir(home)
+    with pytest.raises(SystemExit, match="2"):
+        track.main(["--dataset", "new.jsonl", *flags.split()])
+    assert message in capsys.readouterr().err

@@ -1,0 +1,134 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus import Act, Corpus, Dialog, Turn, read_dialogs
+from vhda_jax.corpus.dialog import Hypothesis
+from vhda_jax.trackers import load_tracker, track, tracking
+from vhda_jax.trackers.examples import training_examples
+
+OPTIONS = {"preset": "tiny", "steps": 160, "settings": {"validate_every": 80, "batch_size": 20}}
+
+
+@pytest.fixture(scope="module")
+def folder(toy, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trackers") / "toy"
+    track(toy, folder, **OPTIONS)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tracker(folder):
+    return load_tracker(folder)
+
+
+def last_acts(tracker, *turns):
+    return [str(act) for act in tracker.predict([Dialog("d", turns)])[0].turns[-1].acts]
+
+
+def test_a_tiny_corpus_is_learnt(toy, folder):
+    metrics = json.loads((folder / "metrics.json").read_text())
+    for split in ("validation", "test"):
+        assert [metrics[split][name] for name in ("joint_goal", "request", "inform")] == [1, 1, 1]
+    assert metrics["pretrained_vectors"] is False
+    assert read_dialogs(folder / "predictions.jsonl") == toy.test
+
+
+def test_system_acts_say_what_any_means(tracker):
+    for slot in ("area", "food"):
+        asked = Turn("system", "", (Act("request", slot),))
+        assert last_acts(tracker, asked, Turn("user", "any")) == [f"inform({slot}=dontcare)"]
+
+
+def test_hypotheses_are_read_by_weight_in_place_of_the_transcript(tracker):
+    def heard(thai, greek):
+        asr = (Hypothesis("some thai food", thai), Hypothesis("some greek food", greek))
+        return last_acts(tracker, Turn("user", "in the south", asr=asr))
+
+    assert heard(0.09, 0.01) == ["inform(food=thai)"]
+    assert heard(0.01, 0.09) == ["inform(food=greek)"]
+
+
+def test_training_reads_the_transcript_and_the_best_hypothesis():
+    turn = Turn("user", "thai", asr=(Hypothesis("hi", 0.1), Hypothesis("tie", 0.9)))
+    for hypotheses, words in ((10, ["thai", "tie"]), (0, ["thai"])):
+        examples = training_examples([Dialog("d", (turn,))], hypotheses)
+        assert [example.utterance[0] for example, _ in examples] == words
+
+
+def test_labels_go_unread_and_odd_turns_are_kept(tracker):
+    wrong = (Act("inform", "area", "south"),)
+    turns = (Turn("user", "some thai food", wrong, wrong), Turn("user", ""))
+    dialogs = [Dialog("a", turns), Dialog("b", (Turn("system", "hello"),))]
+    predicted = tracker.predict(dialogs)
+    assert predicted[0].turns[0].goal == (Act("inform", "food", "thai"),)
+    assert [len(dialog.turns) for dialog in predicted] == [2, 1]
+    assert tracker.predict([]) == ()
+
+
+def test_a_finished_run_is_not_repeated_even_when_moved(toy, folder, tmp_path, monkeypatch):
+    moved = shutil.copytree(folder, tmp_path / "moved")
+    monkeypatch.delattr(tracking, "train")
+    assert track(toy, moved, **OPTIONS) == json.loads((folder / "metrics.json").read_text())
+
+
+def test_neither_a_kill_nor_the_test_split_changes_a_weight(
+    toy, dialog, folder, tracker, tmp_path, monkeypatch
+):
+    unnameable = dialog("some martian food | inform(food=martian)", "so?", "thanks", id="new")
+    corpus, score = replace(toy, test=(toy.test[0], unnameable)), tracking.score
+
+    def dying(*arguments):
+        if (tmp_path / "metrics.jsonl").exists():
+            raise KeyboardInterrupt
+        return score(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(tracking, "score", dying)
+        track(corpus, tmp_path, **OPTIONS)
+    metrics = track(corpus, tmp_path, **OPTIONS)
+
+    jax.tree.map(np.testing.assert_array_equal, load_tracker(tmp_path).params, tracker.params)
+    ours, theirs = (
+        [json.loads(row)["train"] for row in (each / "metrics.jsonl").read_text().splitlines()]
+        for each in (tmp_path, folder)
+    )
+    assert ours == theirs
+    assert (metrics["test"]["joint_goal"], metrics["test"]["turns"]) == (2 / 4, 4)
+    assert track(toy, tmp_path, **OPTIONS)["test"]["joint_goal"] == 1  # Scored anew.
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"tracker": "rnn"}, "tracker was gce"),
+        ({"steps": 161}, "max_steps was 160"),
+        ({"extra": [Dialog("x", (Turn("user", "hi"),))]}, "the dialogs or the ontology differ"),
+        ({"steps": 0}, "at least 1"),
+        ({"tracker": "bert"}, "no tracker 'bert'"),
+        ({"settings": {"droput": 0}}, "no setting 'droput'"),
+        ({"settings": {"dropout": 1}}, "dropout is 1"),
+    ],
+)
+def test_other_data_and_bad_settings_are_refused(toy, folder, change, message):
+    with pytest.raises(UserError, match=message):
+        track(toy, folder, **OPTIONS | change)
+
+
+def test_unusable_corpora_and_folders_are_refused(toy, dialog, tmp_path):
+    with pytest.raises(UserError, match="nothing to track"):
+        track(Corpus("bare", (dialog("hello"),)), tmp_path)
+    with pytest.raises(UserError, match="test split has no user turn"):
+        track(replace(toy, test=(Dialog("d", (Turn("system", "hi"),)),)), tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="exists and is no run"):
+        track(toy, tmp_path)
+    (tmp_path / "tracker.json").write_text('{"format": 2}')
+    with pytest.raises(UserError, match="has format 2"):
+        load_tracker(tmp_path)
