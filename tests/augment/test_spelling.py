@@ -27,6 +27,7 @@ def respell(dialog, texts, old, new):
         (["Get an indian meal", "or a thai one"], "indian", "european", "Get a european meal"),
         (["Thai, please.", "I like Indian."], "thai", "indian", "Indian, please."),
         (["We like thai.", "I like Indian."], "thai", "indian", "We like Indian."),
+        (["In the thai place"], "thai", "the americas", "In the americas place"),
         (["thai , please ."], "thai", "greek", "greek , please ."),
         (["Es liegt an Nord, an der Ecke"], "nord", "süd", "Es liegt an süd, an der Ecke"),
         (["我想吃川菜，谢谢"], "川菜", "粤菜", "我想吃粤菜，谢谢"),

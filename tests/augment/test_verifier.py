@@ -40,6 +40,7 @@ def judge(dialog):
             "call 555",
         ),
     ]
+    scripts += [(f"not {bike} | deny(bike={bike})",) for bike in ("road", "cargo")]
     prepared = prepare(Corpus("toy", tuple(dialog(*s) for s in scripts * 8)), preset()[0])
     verifier = jax.jit(Verifier(prepared, WORDS))
     tokens, acts = (
@@ -108,6 +109,8 @@ def test_a_usual_turn_passes_for_its_style(judge):
         ("does not read", [OPENING, BOOKED, ("user", "what number ?", "request(price)", ONE)]),
         ("does not read", [OPENING, BOOKED, ("user", "what price ?", "", ONE)]),
         ("does not read", [OPENING, WHICH_DAY, ("user", "any", "", ONE)]),
+        ("does not read", [("user", "not [bike=<1>]", ONE, ONE)]),
+        ("does not read", [("user", "a [bike=<1>] bike", "deny(bike=<1>)", "")]),
         ("repeats", [OPENING, BOOKED, OPENING]),
         ("unlike any", [("user", "bike a [bike=<1>]", ONE, ONE)]),
         ("unanswered", [OPENING, BOOKED, PRICE, ("system", "call 555", "", ONE)]),

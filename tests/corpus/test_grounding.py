@@ -13,6 +13,7 @@ ONTOLOGY = Ontology(
         "price": ("cheap", "moderate"),
         "people": ("2",),
         "nights": ("2",),
+        "parking": ("yes", "no", "free"),
     }
 )
 
@@ -44,6 +45,11 @@ def test_placeholders_are_numbered_by_first_mention_in_text_acts_and_goal(dialog
         ("any | inform(area=dontcare)", "any inform(area=dontcare)"),
         ("2 of us | inform(people=2)", "[people=<1>] of us inform(people=<1>)"),
         ("just 2", "just 2"),
+        (
+            "2 for 2 | inform(people=2) inform(nights=2)",
+            "2 for 2 inform(people=2) inform(nights=2)",
+        ),
+        ("Yes, I drive | inform(parking=yes)", "yes , i drive inform(parking=yes)"),
     ],
 )
 def test_what_counts_as_a_mention(dialog, line, expected):
@@ -62,6 +68,11 @@ def test_an_alias_anywhere_keeps_its_value_literal(dialog):
     teaching = [dialog(f"{w} moderately | inform(price=moderate)") for w in ("so", "say", "just")]
     first = dialog("moderate | inform(price=moderate)", "It is moderately dear")
     assert shown([first, *teaching])[0] == "[price=moderate] inform(price=moderate)"
+
+
+def test_a_yes_or_no_slot_is_known_by_its_everyday_values_in_any_language(dialog):
+    dialogs = [dialog("Ja, mit Auto | inform(parken=ja)"), *[dialog("Ja, danke")] * 6]
+    assert shown(dialogs) == ["ja , mit auto inform(parken=ja)"]
 
 
 def test_an_empty_lexicon_replaces_nothing(dialog):

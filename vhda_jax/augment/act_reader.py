@@ -1,4 +1,4 @@
-"""A second opinion on the acts that no placeholder can vouch for: requests, `dontcare`, ...
+"""A second opinion on which acts a text makes: a request, `dontcare`, an inform or a denial.
 
 It is a logistic regression for each act, from a turn's words and the turn before. Being that
 simple, and fitted apart from the generator, it makes other mistakes than the generator does.
@@ -22,9 +22,9 @@ _BACKGROUND = 0.3
 
 class ActReader:
     def __init__(
-        self, classes: np.ndarray, previous: Draft, turns: Draft, acts: np.ndarray
+        self, classes: np.ndarray, previous: Draft, turns: Draft, labels: np.ndarray
     ) -> None:
-        """Learn to tell, for real `turns`, the acts whose indices are `acts`."""
+        """Learn the `[turns, acts]` flags `labels` from the words of real `turns`."""
         self._classes = classes
         codes, scales = self._features(previous, turns)
         known, counts = np.unique(codes[codes != NOTHING], return_counts=True)
@@ -33,13 +33,16 @@ class ActReader:
         places = np.searchsorted(self._known, codes[row, column])
         shape = (len(codes), len(self._known))
         features = sparse.csr_array((scales[column], (row, places)), shape=shape)
-        self._weights = _fit(features, np.asarray(turns.state)[:, acts])
+        # One example teaches nothing, and acts seen once can be thousands (booking numbers).
+        self._learnt, self._count = np.flatnonzero(labels.sum(axis=0) > 1), labels.shape[1]
+        self._weights = _fit(features, labels[:, self._learnt])
 
     def __call__(self, previous: Draft, draft: Draft) -> Float[Array, " acts"]:
         """The probability that the draft's words make each act."""
         codes, scales = self._features(previous, draft)
         places, present = find(self._known, codes)
-        return jax.nn.sigmoid((present * scales) @ jnp.asarray(self._weights)[places])
+        logits = (present * scales) @ jnp.asarray(self._weights)[places]
+        return jnp.zeros(self._count).at[self._learnt].set(jax.nn.sigmoid(logits))
 
     def _features(self, previous: Draft, turn: Draft) -> tuple[Any, np.ndarray]:
         xp: Any = turn.words.__array_namespace__()

@@ -10,7 +10,7 @@ from vhda_jax.augment.spelling import Speller
 from vhda_jax.corpus.dialog import Act, Turn, update_goal
 from vhda_jax.corpus.grounding import replace_values
 from vhda_jax.corpus.names import NAME
-from vhda_jax.corpus.tokens import Token, Value, tokenize
+from vhda_jax.corpus.tokens import Token, Value
 from vhda_jax.corpus.values import values_of
 from vhda_jax.corpus.vocabulary import END_OF_TURN, SPEAKERS, USER
 from vhda_jax.model.turn import Draft
@@ -28,7 +28,7 @@ class Filler:
         # Names are drawn as often as they occur, since the rare ones are the doubtful ones.
         pieces = (p for template in prepared.templates for turn in template for p in turn.pieces)
         names = (p.written for p in pieces if isinstance(p.token, Value) and p.token.slot == NAME)
-        self._choices[NAME] = [Value(NAME, " ".join(tokenize(name))) for name in names]
+        self._choices[NAME] = [Value(NAME, name.lower()) for name in names]
 
     def __call__(self, drafts: Draft, rng: np.random.Generator) -> tuple[Turn, ...] | None:
         """The turns of one dialog, or None if it needs more values than a slot has."""
@@ -59,11 +59,11 @@ class Filler:
 
     def _choose(self, named: set[Value], rng: np.random.Generator) -> dict[Value, Value] | None:
         """Uniformly, so that rare values get their turn, and unlike any other in the dialog."""
-        filled, taken = {}, set(named)
+        filled, taken = {}, {value.value for value in named}
         for blank in sorted(value for value in named if value.is_placeholder):
-            free = [value for value in self._choices[blank.slot] if value not in taken]
+            free = [value for value in self._choices[blank.slot] if value.value not in taken]
             if not free:
                 return None
             filled[blank] = free[rng.integers(len(free))]
-            taken.add(filled[blank])
+            taken.add(filled[blank].value)
         return filled

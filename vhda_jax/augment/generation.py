@@ -36,6 +36,8 @@ class Tally:
     turns_written: int = 0
     turns_rejected: Counter[str] = field(default_factory=Counter)
     dialogs_dropped: Counter[str] = field(default_factory=Counter)
+    style_waived: bool = False
+    """Whether the model did so badly that the checks of style were given up."""
 
     def __str__(self) -> str:
         lines = [f"{self.dialogs_written} dialogs kept, with {self.turns_written} turns."]
@@ -45,6 +47,8 @@ class Tally:
         ):
             lines.append(f"{reasons.total()} {title}{':' if reasons.total() else '.'}")
             lines += [f"{count:8}  {reason}" for reason, count in reasons.most_common() if count]
+        if self.style_waived:
+            lines.append("The checks of style were waived.")
         return "\n".join(lines)
 
 
@@ -107,7 +111,7 @@ def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> 
                     "The model cannot write turns like the training data's, so style is no longer "
                     "checked. Labels are still verified, but expect poor text; train for longer."
                 )
-                check_style, dropped_in_a_row = False, 0
+                check_style, dropped_in_a_row, tally.style_waived = False, 0, True
 
 
 def _fingerprint(turns: Sequence[Turn]) -> bytes:

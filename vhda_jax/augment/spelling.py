@@ -46,6 +46,8 @@ class Speller:
     def __call__(self, tokens: Sequence[Token]) -> str:
         pieces: list[Piece] = []
         for token, following in zip(tokens, (*tokens[1:], None), strict=False):
+            if isinstance(following, Value) and following.value.lower().startswith(f"{token} "):
+                continue  # Not "the the americas".
             if self._has_a_and_an and token in ("a", "an") and isinstance(following, Value):
                 token = "an" if _VOWEL_SOUND.match(following.value) else "a"
             pieces.append(self._piece(pieces[-1] if pieces else None, token))

@@ -35,10 +35,9 @@ FAULTS = (
 _PHRASE_LENGTH = 3
 
 
-def _as_answer(previous: Draft, turn: Draft) -> tuple[Draft, Draft]:
-    """Posed so that an `ActReader` tells, from a turn's words alone, the acts that it answers."""
-    hidden = previous._replace(state=previous.state & False, words=previous.words * 0)
-    return hidden, turn._replace(state=previous.state)
+def _hidden(turn: Draft) -> Draft:
+    """No acts and no words, so that a reader has to go by the next turn alone."""
+    return turn._replace(state=turn.state & False, words=turn.words * 0)
 
 
 class Verifier:
@@ -60,13 +59,19 @@ class Verifier:
 
         encoded = encode(prepared.templates, vocabulary)
         previous, turns = observed_turns(encoded, len(vocabulary.acts), max_words)
-        self._classes, self._literal = (
-            word_classes(vocabulary),
-            np.flatnonzero(~self._is_placeholder),
+        self._classes = word_classes(vocabulary)
+        # To a reader, a slot's placeholders are all alike: the first act of a kind stands for it.
+        first: dict[object, int] = {}
+        kinds = zip(vocabulary.acts, self._is_placeholder, strict=True)
+        self._kind = np.array(
+            [first.setdefault((a.act, a.slot) if p else a, i) for i, (a, p) in enumerate(kinds)]
         )
-        self._reader = ActReader(self._classes, previous, turns, self._literal)
+        labels, (row, act) = np.zeros(turns.state.shape, bool), np.nonzero(turns.state)
+        labels[row, self._kind[act]] = True
+        self._reader = ActReader(self._classes, previous, turns, labels)
         self._requests = np.flatnonzero([act.act == REQUEST for act in vocabulary.acts])
-        self._answers = ActReader(self._classes, *_as_answer(previous, turns), self._requests)
+        asked = np.asarray(previous.state)[:, self._requests]
+        self._answers = ActReader(self._classes, _hidden(previous), turns, asked)
         self._coherence = Coherence(self._classes, turns)
         self._phrases = np.unique(np.append(self._phrase_codes(turns), np.uint32(NOTHING)))
 
@@ -86,10 +91,6 @@ class Verifier:
         overruled = self._by_slot(wanted & self._flags(self._value_of_token))
         overruled &= ~self._by_slot(said & wanted)
 
-        chances, made = self._reader(previous, draft), draft.state[self._literal]
-        chances = jnp.where(act_is_said[self._literal], made, chances)  # Said outright, so settled.
-        # Doubt spread over several acts adds up: "any will do" means dontcare for some slot.
-        misread = (made & (chances < 0.6)).any() | (jnp.sum(chances, where=~made) > 0.4)
         repeats = (turns.words == draft.words).all(axis=1) & (turns.speaker == draft.speaker)
         faults = (
             (draft.words[0] == END_OF_TURN) | (draft.words[-1] != END_OF_TURN),
@@ -97,7 +98,7 @@ class Verifier:
             (draft.state & self._is_placeholder & ~act_is_said).any(),
             is_user & stray.any(),
             ~is_user & (stray & overruled).any(),
-            misread,
+            self._misreads(previous, draft, act_is_said),
             repeats.any(),
             check_style & ~find(self._phrases, self._phrase_codes(draft))[1].all(),
             check_style & ~is_user & self._leaves_unanswered(previous, draft),
@@ -105,10 +106,19 @@ class Verifier:
         non_sequitur = check_style & ~self._coherence.follows(previous, draft)
         return jnp.append(jnp.stack(faults) & (draft.speaker != END_OF_DIALOG), non_sequitur)
 
+    def _misreads(self, previous: Draft, draft: Draft, act_is_said: Array) -> Bool[Array, ""]:
+        chances, made = self._reader(previous, draft)[self._kind], draft.state
+        # A value that is there may still be meant otherwise: "not thai", "from" for "to".
+        wrong_act = made & self._is_placeholder & (chances < 0.3)
+        unspelt = ~self._is_placeholder & ~act_is_said
+        # Doubt spread over several acts adds up: "any will do" means dontcare for some slot.
+        missed = jnp.sum(chances, where=unspelt & ~made) > 0.4
+        return (wrong_act | (unspelt & made & (chances < 0.6))).any() | missed
+
     def _leaves_unanswered(self, previous: Draft, draft: Draft) -> Bool[Array, ""]:
         """A request that came with new constraints may have to wait, so only a bare one counts."""
         bare = ~(previous.state & (self._tables.goal_slots >= 0)).any()
-        answered = self._answers(*_as_answer(previous, draft)) > 0.5
+        answered = self._answers(_hidden(previous), draft) > 0.5
         return bare & (previous.state[self._requests] & ~answered).any()
 
     def _flags(self, values: Array | np.ndarray) -> Bool[Array, " values"]:

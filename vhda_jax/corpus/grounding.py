@@ -108,7 +108,7 @@ class Grounder:
     def _meaning(self, span: Span, labelled: set[Value], in_dialog: set[Value]) -> Value | None:
         """Which slot's value a span is: the turn's labels decide, then the dialog's."""
         if chosen := labelled.intersection(span.values):
-            return min(chosen)
+            return chosen.pop() if len(chosen) == 1 else None  # "2 people, 2 nights"
         candidates = set(span.values) - self._everyday
         candidates = candidates & in_dialog or candidates
         return candidates.pop() if len(candidates) == 1 else None

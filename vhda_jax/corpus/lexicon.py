@@ -1,4 +1,4 @@
-"""What a corpus shows of how its values are said. Nothing here is particular to a language."""
+"""What a corpus shows of how its values are said."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from vhda_jax.corpus.dialog import Dialog, Ontology
-from vhda_jax.corpus.names import NAME, find_names
+from vhda_jax.corpus.names import find_names
 from vhda_jax.corpus.tokens import Value, tokenize
 from vhda_jax.corpus.values import Span, ValueMatcher, known_values, values_of
 
@@ -19,9 +19,9 @@ class Neighbour(msgspec.Struct, frozen=True, order=True):
 
 class Lexicon(msgspec.Struct, frozen=True):
     values: tuple[Value, ...] = ()
-    """Those of the slots, and the names that the system brings up."""
+    """Those of the slots, yes-or-no slots aside, and the names that the system brings up."""
     everyday: tuple[Value, ...] = ()
-    """Values that users mostly say without meaning them, such as "no". Only a label marks one."""
+    """Values that users mostly say without meaning them, such as "one". Only a label marks one."""
     aliases: dict[str, Value] = {}
     """Words that give a value without spelling it: "moderately", "downtown"."""
     set_phrases: tuple[Neighbour, ...] = ()
@@ -36,14 +36,24 @@ def neighbours(words: Sequence[str], span: Span, value: Value) -> Iterator[Neigh
 
 def learn_lexicon(dialogs: Sequence[Dialog], ontology: Ontology) -> Lexicon:
     values = known_values(dialogs, ontology)
+    everyday = _everyday(dialogs, ValueMatcher(values))
+    polar = _polar_slots(values, everyday)
+    values = tuple(value for value in values if value.slot not in polar)
     values += find_names(dialogs, values)
     matcher = ValueMatcher(values)
     return Lexicon(
         values,
-        _everyday(dialogs, matcher),
+        everyday,
         _aliases(dialogs, matcher, set(values)),
         _set_phrases(dialogs, matcher),
     )
+
+
+def _polar_slots(values: Sequence[Value], everyday: Sequence[Value]) -> set[str]:
+    """Yes-or-no slots, whose values cannot take each other's place in a sentence."""
+    sizes = Counter(value.slot for value in values)
+    answers = [value for value in values if value.value.lower() in ("yes", "no", "true", "false")]
+    return {value.slot for value in (*answers, *everyday) if sizes[value.slot] <= 3}
 
 
 def _user_turns(dialogs: Sequence[Dialog]) -> Iterator[tuple[tuple[str, ...], set, set]]:
@@ -61,7 +71,7 @@ def _everyday(dialogs: Sequence[Dialog], matcher: ValueMatcher) -> tuple[Value, 
         for span in matcher.find(words):
             for value in span.values:
                 unmeant_lead[value] += 1 if meant.isdisjoint(span.values) else -1
-    return tuple(sorted(v for v, lead in unmeant_lead.items() if lead >= 5 and v.slot != NAME))
+    return tuple(sorted(v for v, lead in unmeant_lead.items() if lead >= 5))
 
 
 def _aliases(

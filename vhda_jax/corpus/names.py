@@ -5,7 +5,6 @@ Left as words, a name changes from one generated turn to the next. As a placehol
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
 
 from vhda_jax.corpus.dialog import Dialog
 from vhda_jax.corpus.tokens import SENTENCE_ENDS, Piece, Value, split, tokenize
@@ -46,10 +45,10 @@ def _repeated_phrases(
     places: dict[tuple[str, ...], set[int]] = defaultdict(set)
     for index, words in enumerate(turns):
         rare = [i for i, word in enumerate(words) if word not in common and word.isalpha()]
-        for first, last in (*zip(rare, rare, strict=True), *combinations(rare, 2)):
-            phrase = words[first : last + 1]
-            if len(phrase) <= _LONGEST and all(word.isalpha() for word in phrase):
-                places[phrase].add(index)
+        for rank, first in enumerate(rare):
+            for last in rare[rank : rank + _LONGEST]:
+                if last - first < _LONGEST and all(map(str.isalpha, words[first : last + 1])):
+                    places[words[first : last + 1]].add(index)
     repeated = [phrase for phrase, indices in places.items() if len(indices) > 1]
     for phrase in repeated:
         if not any(other != phrase and set(phrase) <= set(other) for other in repeated):

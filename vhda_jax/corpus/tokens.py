@@ -15,7 +15,7 @@ _TOKEN = regex.compile(
     r"|['\u2019][sS]\b|(?=\S)\X"
 )
 
-SENTENCE_ENDS = (".", "?", "!")
+SENTENCE_ENDS = (".", "?", "!", "\u3002", "\uff1f", "\uff01")
 NGRAM_BUCKETS = 4096
 
 
