@@ -20,11 +20,12 @@ class Arguments:
     """
 
     dataset: str
-    """A registered name (sample, woz2), a file or a folder."""
+    """A registered name (sample, woz2), a file or a folder. Without a validation split, the
+    tenth that train and track hold out is not drawn from."""
     out: Path
-    """The file to write, as JSON Lines. It holds the new dialogs only."""
+    """The file to write. It holds the new dialogs only."""
     num: int | None = None
-    """How many dialogs; by default as many as the training split has."""
+    """How many dialogs; by default as many as there are training dialogs, held-out ones aside."""
     ratio: float | None = None
     """Or how many for each training dialog."""
     method: str = "auto"
@@ -36,7 +37,10 @@ class Arguments:
     steps: int | None = None
     """Train the model to exactly this many updates, with no early stop."""
     seed: int = 0
-    """The same seed gives the same file."""
+    """For the draws, and for a model that has to be trained. A reused run keeps its own, so the
+    same seed gives the same file only from the same run."""
+    format: str | None = None
+    """native (JSON Lines) or woz. By default, native."""
 
 
 def command(arguments: Arguments) -> None:
@@ -47,7 +51,7 @@ def command(arguments: Arguments) -> None:
 
     out = arguments.out
     corpus = load_corpus(arguments.dataset)
-    output_format(out)
+    output_format(out, arguments.format)
     refuse_overwrite(out, corpus.files)
 
     from vhda_jax.augment import augment
@@ -67,7 +71,7 @@ def command(arguments: Arguments) -> None:
         preset=arguments.preset,
         steps=arguments.steps,
     )
-    count = write_dialogs(dialogs, out)
+    count = write_dialogs(dialogs, out, format=arguments.format)
     print(printable(f"Wrote {counted(count, 'dialog')} to {out}."), file=sys.stderr)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from run._cli import run_command
 from run._jax import use_compilation_cache
+from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import Decoding
 
 
@@ -23,7 +24,7 @@ class Arguments:
     num: int
     """How many dialogs."""
     out: Path | None = None
-    """The file to write, as JSON Lines. Without it the dialogs are printed for reading."""
+    """The file to write. Without it the dialogs are printed for reading."""
     source: Literal["posterior", "prior"] = "posterior"
     """Draw each dialog's latent near that of a training dialog, or from N(0, I)."""
     decoding: Literal["sample", "greedy", "beam"] | None = None
@@ -36,6 +37,8 @@ class Arguments:
     """The weights with the lowest validation loss, or those of the last step."""
     seed: int = 0
     """The same seed gives the same file."""
+    format: str | None = None
+    """native (JSON Lines) or woz. By default, native."""
 
 
 def command(arguments: Arguments) -> None:
@@ -47,10 +50,13 @@ def command(arguments: Arguments) -> None:
     from vhda_jax.corpus.formats import output_format
     from vhda_jax.corpus.loading import refuse_overwrite
 
+    if arguments.out is not None:
+        output_format(arguments.out, arguments.format)
+    elif arguments.format is not None:
+        raise UserError("--format is that of a file. Name one with --out.")
     use_compilation_cache()
     run = load_run(arguments.run, checkpoint=arguments.checkpoint)
     if arguments.out is not None:
-        output_format(arguments.out)
         refuse_overwrite(arguments.out, files_in(arguments.run, run.manifest))
     decoding = Decoding(
         method=arguments.decoding or default_method(run.prepared.config),
@@ -70,7 +76,7 @@ def command(arguments: Arguments) -> None:
         # All or nothing, as for a file.
         print("\n\n".join(map(format_dialog, dialogs)), end="\n\n", flush=True)
     else:
-        write_dialogs(dialogs, arguments.out)
+        write_dialogs(dialogs, arguments.out, format=arguments.format)
     print(tally, file=sys.stderr)
 
 

@@ -40,7 +40,7 @@ class Arguments:
     vectors: Path | None = None
     """Also read words by the frozen vectors in this GloVe or word2vec text file."""
     seed: int = 0
-    """For the weights, the batches, dropout and any held-out split."""
+    """For the weights, the batches and dropout. A held-out split does not depend on it."""
     set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()
     """Change fields of the preset, as named in tracker.json: --set dropout=0.3"""
     run: Path | None = None

@@ -33,7 +33,7 @@ class Arguments:
     vectors: Path | None = None
     """Start the word embeddings from this GloVe or word2vec text file."""
     seed: int = 0
-    """For the weights, the batches, the noise and any held-out split."""
+    """For the weights, the batches and the noise. A held-out split does not depend on it."""
     set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()
     """Change fields of the preset, as named in a run's run.json: --set learning_rate=0.001"""
 
@@ -48,11 +48,12 @@ def command(arguments: Arguments) -> None:
     corpus = load_corpus(arguments.dataset)
 
     from vhda_jax.augment import fit
+    from vhda_jax.augment.methods import default_run
 
     use_compilation_cache()
     fit(
         corpus,
-        arguments.out or Path("runs") / f"{corpus.name}-{arguments.model}",
+        arguments.out or default_run(corpus, arguments.model),
         model=arguments.model,
         preset=arguments.preset,
         steps=arguments.steps,

@@ -14,7 +14,7 @@ CHEAP = ["substitute", "eda", "duplicate"]
 
 def made(method, *dialogs, num=12, **slots):
     ontology = Ontology({slot: tuple(values.split(",")) for slot, values in slots.items()})
-    return list(augment(Corpus("c", dialogs, ontology=ontology), method=method, num=num))
+    return list(augment(Corpus("c", dialogs, dialogs, ontology=ontology), method=method, num=num))
 
 
 def texts(dialog):
@@ -25,7 +25,7 @@ def texts(dialog):
 def test_exactly_as_many_seeded_and_from_the_training_split_alone(sample, method):
     dialogs = list(augment(sample, method=method, num=201, seed=3))
     assert len({dialog.id for dialog in dialogs}) == len(dialogs) == 201
-    alone = msgspec.structs.replace(sample, validation=(), test=())
+    alone = msgspec.structs.replace(sample, validation=sample.test, test=())
     assert dialogs == list(augment(alone, method=method, num=201, seed=3))
     other = augment(sample, method=method, num=201, seed=4)
     assert list(map(texts, dialogs)) != list(map(texts, other))
@@ -145,3 +145,20 @@ def test_eda_spares_what_carries_a_label(dialog):
         assert (carriers[turn.acts[0].value] if turn.acts else "not thai") in turn.text
         assert ("number" in turn.text) == any(act.slot == "phone" for act in turn.acts)
     assert len({tokenize(each.turns[0].text) for each in new}) > 20
+
+
+@pytest.mark.parametrize("act", ["deny", "confirm"])
+def test_eda_spares_the_words_before_a_value_that_sets_no_goal(dialog, act):
+    real = dialog(f"I do not want greek, I want indian. | {act}(food=greek) inform(food=indian)")
+    new = made("eda", *[real] * 4, num=100, food="greek,indian")
+    assert all("do not want greek" in each.turns[0].text.lower() for each in new)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("true", "false")])
+def test_a_yes_or_no_slot_stays_while_others_are_swapped(dialog, yes, no):
+    real = dialog(
+        f"Thai, and I have {no} car. | inform(food=thai) inform(parking={no})", f"{no}ly noted"
+    )
+    for new in made("substitute", real, food="thai,irish", parking=f"{yes},{no}"):
+        assert texts(new) == [f"Irish, and I have {no} car.", f"{no}ly noted"]
+        assert [act.value for act in new.turns[0].goal] == ["irish", no]

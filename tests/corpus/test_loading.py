@@ -77,19 +77,19 @@ def test_unknown_datasets(dataset, message):
 
 @pytest.mark.parametrize(("size", "held"), [(2, 1), (9, 1), (50, 5)])
 def test_hold_out_moves_a_tenth(size, held):
-    corpus = hold_out(Corpus("c", dialogs(size)), seed=0)
+    corpus = hold_out(Corpus("c", dialogs(size)))
     assert len(corpus.validation) == held
     assert sorted(corpus.train + corpus.validation, key=lambda d: int(d.id)) == [*dialogs(size)]
-    assert hold_out(corpus, seed=1) is corpus
+    assert hold_out(corpus) is corpus
 
 
-def test_hold_out_follows_its_seed():
-    corpus = Corpus("c", dialogs(50))
-    assert hold_out(corpus, 0) == hold_out(corpus, 0) != hold_out(corpus, 1)
+def test_hold_out_does_not_depend_on_order():
+    forward, backward = (hold_out(Corpus("c", dialogs(50)[::step])) for step in (1, -1))
+    assert forward.validation == backward.validation[::-1]
 
 
 def test_a_single_dialog_validates_on_itself(caplog):
-    corpus = hold_out(Corpus("c", dialogs(1)), seed=0)
+    corpus = hold_out(Corpus("c", dialogs(1)))
     assert corpus.train == corpus.validation == dialogs(1)
     assert "only one dialog" in caplog.text
 

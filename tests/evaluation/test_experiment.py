@@ -9,7 +9,7 @@ import pytest
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.evaluation import Plan, run_experiment
-from vhda_jax.evaluation.experiment import setting
+from vhda_jax.evaluation.experiment import estimate, recipe, setting
 from vhda_jax.evaluation.experiment.folder import claimed
 from vhda_jax.evaluation.experiment.jobs import METRICS, jobs_of
 from vhda_jax.evaluation.experiment.subsets import cut
@@ -156,3 +156,53 @@ def test_a_folder_in_other_use_is_refused(go, tmp_path):
     (tmp_path / "results.md").unlink()
     with claimed(tmp_path), pytest.raises(UserError, match="is running there"):
         go()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"experiment.json": '{"mine": 1}'},
+        {"experiment.json": '{"format": 1}'},
+        {"experiment.json": '{"format": 2}'},
+        {"experiment.json": "notes", ".lock": ""},
+        {".lock": "", "results.md": "mine"},
+    ],
+)
+def test_files_that_only_have_our_names_are_left_alone(go, tmp_path, files):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(UserError):
+        go()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+@pytest.mark.parametrize("lookup", ["named_preset", "preset"])
+@pytest.mark.parametrize(("part", "field"), [(0, "word_size"), (1, "batch_size")])
+def test_a_preset_that_an_upgrade_changed_is_refused(go, monkeypatch, lookup, part, field):
+    def fit(*_, **__):
+        raise UserError("not trained")
+
+    def upgraded(*arguments, **options):
+        settings = list(original(*arguments, **options))
+        settings[part] = replace(settings[part], **{field: 7})
+        return settings
+
+    original = getattr(recipe, lookup)
+    monkeypatch.setattr(setting, "fit", fit)
+    for method in ("vhda", "vhda", "none"):
+        go(methods=(method,), baseline_runs=1)
+    monkeypatch.setattr(recipe, lookup, upgraded)
+    with pytest.raises(UserError, match=f"{field} of the preset small .* is now 7"):
+        go(methods=("vhda",))
+
+
+@pytest.mark.parametrize(("size", "generator"), [(60, 190), (600, 540)])
+def test_first_guesses_are_near_measured_times(sample, tmp_path, size, generator):
+    measured = {"gce": 65, "rnn": 65, "glad": 110, "set": 65, "generator": generator}
+    plan = Plan(methods=("vhda",), trackers=("gce", "rnn", "glad"), num=600)
+    corpus = msgspec.structs.replace(sample, train=sample.train[:1] * size)
+    settled = setting.settle(corpus, tmp_path, plan)
+    for job in jobs_of(plan, ()):
+        assert estimate._guess(settled, job) == pytest.approx(
+            measured[job.tracker or job.kind], 0.1
+        )

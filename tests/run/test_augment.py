@@ -1,11 +1,11 @@
-import shutil
+from pathlib import Path
 
 import pytest
 
-from run import augment
+from run import augment, generate
+from vhda_jax.augment import fitting, run_folder
 from vhda_jax.augment.methods import training
-from vhda_jax.augment.run_folder import read_manifest
-from vhda_jax.corpus import read_dialogs, write_dialogs
+from vhda_jax.corpus import load_corpus, read_dialogs, write_dialogs
 
 
 @pytest.fixture
@@ -53,10 +53,72 @@ def test_a_run_of_another_preset_is_reused_as_it_is(trained, tmp_path, fits, cap
     assert not fits
 
 
-def test_a_run_of_this_preset_is_resumed_with_its_own_seed(trained, sample, tmp_path, fits):
-    run = shutil.copytree(trained, tmp_path / "run")
-    training.ensure_trained(sample, run, model="vhda", preset="tiny", steps=None, seed=9)
-    assert fits[0]["settings"]["seed"] == read_manifest(run).training.seed
+@pytest.fixture
+def untrained(monkeypatch, sample, tmp_path):
+    """In a folder with mine.jsonl, `fit` writes a run but stops short of training it."""
+    monkeypatch.chdir(tmp_path)
+    write_dialogs(sample.train[:10], "mine.jsonl")
+    monkeypatch.setattr(fitting, "build_task", lambda *_: None)
+    monkeypatch.setattr(fitting, "train", lambda *_, **__: None)
+    return load_corpus("mine.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("begun", "reached", "asked", "trained_to"),
+    [
+        ([None], 50, None, [None]),
+        ([100], 0, None, [100]),
+        ([100], 50, None, [100]),
+        ([100], 100, None, []),
+        ([100], 100, 150, [150]),
+        ([100, 200], 100, None, [200]),
+        ([100, None], 100, None, [None]),
+        ([200, 50], 100, None, [200]),
+    ],
+)
+def test_a_run_is_resumed_to_its_own_end_with_its_own_seed(
+    untrained, fits, monkeypatch, begun, reached, asked, trained_to
+):
+    for module in (training, run_folder):
+        monkeypatch.setattr(module, "steps_logged", lambda _: reached)
+    for steps in begun:
+        fitting.fit(untrained, "run", steps=steps, settings={"seed": 3})
+    training.ensure_trained(
+        untrained, Path("run"), model="vhda", preset="small", steps=asked, seed=9
+    )
+    assert [call["steps"] for call in fits] == trained_to
+    assert all(call["settings"]["seed"] == 3 for call in fits)
+
+
+def test_every_file_that_a_run_was_trained_from_is_spared(untrained, capsys):
+    names = ("vectors.txt", "moved.txt")
+    for name in names:
+        Path(name).write_text("bike 5 -5 5\n")
+        fitting.fit(untrained, "run", vectors=name)
+    for name in (*names, "mine.jsonl"):
+        with pytest.raises(SystemExit, match=r"^2$"):
+            augment.main(["--dataset", "sample", "--run", "run", "--out", name])
+        assert "would overwrite" in capsys.readouterr().err
+
+
+def test_both_commands_write_the_format_asked_for(untrained, monkeypatch, capsys):
+    fitting.fit(untrained, "run")
+    manifest = run_folder.read_manifest(Path("run"))
+    run = run_folder.Run(manifest, run_folder.read_prepared(Path("run"), manifest), None, 0)
+    monkeypatch.setattr("vhda_jax.augment.load_run", lambda *_, **__: run)
+    monkeypatch.setattr("vhda_jax.augment.generate", lambda *_, **__: untrained.train)
+    for command, flags in (
+        (augment, "--dataset mine.jsonl --method duplicate"),
+        (generate, "--run run --num 10"),
+    ):
+        command.main(f"{flags} --format woz --out woz.json".split())
+        assert "dialogue_idx" in Path("woz.json").read_text()
+        Path("woz.json").unlink()
+        with pytest.raises(SystemExit, match=r"^2$"):
+            command.main(f"{flags} --format magic --out other.json".split())
+        assert "Unknown format" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match=r"^2$"):
+        generate.main(["--run", "run", "--num", "1", "--format", "woz"])
 
 
 def test_a_run_of_other_data_or_another_model_is_refused(trained, sample, tmp_path, capsys):

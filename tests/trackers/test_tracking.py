@@ -11,6 +11,7 @@ from vhda_jax.corpus import Act, Corpus, Dialog, Turn, read_dialogs
 from vhda_jax.corpus.dialog import Hypothesis
 from vhda_jax.trackers import load_tracker, track, tracking
 from vhda_jax.trackers.examples import training_examples
+from vhda_jax.trackers.folder import load_best
 
 OPTIONS = {"preset": "tiny", "steps": 160, "settings": {"validate_every": 80, "batch_size": 20}}
 
@@ -78,7 +79,7 @@ def test_a_finished_run_is_not_repeated_even_when_moved(toy, folder, tmp_path, m
 
 
 def test_neither_a_kill_nor_the_test_split_changes_a_weight(
-    toy, dialog, folder, tracker, tmp_path, monkeypatch
+    toy, dialog, folder, tmp_path, monkeypatch
 ):
     unnameable = dialog("some martian food | inform(food=martian)", "so?", "thanks", id="new")
     corpus, score = replace(toy, test=(toy.test[0], unnameable)), tracking.score
@@ -93,7 +94,9 @@ def test_neither_a_kill_nor_the_test_split_changes_a_weight(
         track(corpus, tmp_path, **OPTIONS)
     metrics = track(corpus, tmp_path, **OPTIONS)
 
-    jax.tree.map(np.testing.assert_array_equal, load_tracker(tmp_path).params, tracker.params)
+    jax.tree.map(
+        np.testing.assert_array_equal, *(load_best(f)[0].params for f in (tmp_path, folder))
+    )
     ours, theirs = (
         [json.loads(row)["train"] for row in (each / "metrics.jsonl").read_text().splitlines()]
         for each in (tmp_path, folder)
@@ -132,3 +135,8 @@ def test_unusable_corpora_and_folders_are_refused(toy, dialog, tmp_path):
     (tmp_path / "tracker.json").write_text('{"format": 2}')
     with pytest.raises(UserError, match="has format 2"):
         load_tracker(tmp_path)
+
+
+def test_a_loaded_tracker_offers_only_predict(monkeypatch):
+    monkeypatch.setattr("vhda_jax.trackers.folder.load_best", lambda _: (None, 0))
+    assert [name for name in dir(load_tracker("any")) if not name.startswith("_")] == ["predict"]

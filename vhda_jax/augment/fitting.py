@@ -49,9 +49,10 @@ def fit(
     if not corpus.train or not all(dialog.turns for dialog in corpus.train):
         raise UserError(f"{corpus.name}: needs training dialogs, each with at least one turn.")
     config, training = override(*named_preset(preset, model=model), settings or {})
-    prepared = prepare(hold_out(corpus, training.seed), config)
-    pretrained, vectors_digest = None, None
+    prepared = prepare(hold_out(corpus), config)
+    pretrained, vectors_digest, sources = None, None, corpus.files
     if vectors is not None:
+        sources += (Path(vectors).absolute(),)
         prepared, pretrained = _with_vectors(prepared, Path(vectors))
         vectors_digest = hashlib.sha256(np.array([*pretrained.values()]).tobytes()).hexdigest()
     manifest = Manifest(
@@ -63,12 +64,21 @@ def fit(
         vectors_digest,
         prepared.config,
         training,
-        tuple(map(str, corpus.files)),
+        tuple(map(str, sources)),
+        steps,
     )
     if (folder / MANIFEST).exists():
         stored = run_folder.read_manifest(folder)
         _require_same(folder, stored, manifest)
-        run_folder.write_manifest(folder, msgspec.structs.replace(stored, training=training))
+        # `train` refuses steps that the run is past, so they must not be recorded as its end.
+        passed = steps is not None and steps < run_folder.steps_logged(folder)
+        resumed = msgspec.structs.replace(
+            stored,
+            training=training,
+            sources=tuple(dict.fromkeys(stored.sources + manifest.sources)),
+            steps=stored.steps if passed else steps,
+        )
+        run_folder.write_manifest(folder, resumed)
         prepared = run_folder.read_prepared(folder, stored)
     else:
         run_folder.create(folder, manifest, prepared)

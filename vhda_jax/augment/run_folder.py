@@ -1,6 +1,5 @@
 """The files of a run. The folder stands alone, and can be moved."""
 
-import hashlib
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,8 @@ import msgspec
 from vhda_jax.augment.prepared import Prepared
 from vhda_jax.core.checkpoints import Checkpoints
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.folders import creating, read_record, read_versioned, write_record
+from vhda_jax.core.folders import creating, digest, read_record, read_versioned, write_record
+from vhda_jax.core.metrics_log import MetricsLog
 from vhda_jax.core.settings import TrainingConfig
 from vhda_jax.corpus.dialog import Corpus, Ontology
 from vhda_jax.corpus.formats import read_dialogs, write_dialogs
@@ -36,7 +36,9 @@ class Manifest(msgspec.Struct, frozen=True):
     config: VHDAConfig
     training: TrainingConfig
     sources: tuple[str, ...] = ()
-    """The files that the corpus was read from. They are never read again, only spared."""
+    """The files of the corpus and the vectors. They are never read again, only spared."""
+    steps: int | None = None
+    """The exact number of updates last asked for. None for a run that stops early."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,7 @@ class Run:
 
 def data_digest(corpus: Corpus) -> str:
     """Of all that training reads, which the test split is no part of."""
-    encoded = msgspec.json.encode((corpus.train, corpus.validation, corpus.ontology))
-    return hashlib.sha256(encoded).hexdigest()
+    return digest((corpus.train, corpus.validation, corpus.ontology))
 
 
 def create(folder: Path, manifest: Manifest, prepared: Prepared) -> None:
@@ -79,6 +80,11 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 def read_manifest(folder: Path) -> Manifest:
     return read_versioned(folder, MANIFEST, Manifest, FORMAT, command="train")
+
+
+def steps_logged(folder: Path) -> int:
+    rows = MetricsLog(folder, 2**63).rows
+    return rows[-1].step if rows else 0
 
 
 def read_prepared(folder: Path, manifest: Manifest) -> Prepared:

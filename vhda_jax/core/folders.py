@@ -1,5 +1,6 @@
 """What every kind of run folder shares: JSON records, a format version, and one run to a folder."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,10 @@ _UNFINISHED = ".being-created"
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+def digest(record: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(record)).hexdigest()
 
 
 def write_record(path: Path, record: object) -> None:

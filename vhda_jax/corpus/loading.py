@@ -1,9 +1,10 @@
 """From what a user gives as `--dataset` to a `Corpus`."""
 
 import difflib
+import hashlib
+import json
 import logging
 import os
-import random
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -73,8 +74,12 @@ def select_split(corpus: Corpus, split: str) -> tuple[Dialog, ...]:
     )
 
 
-def hold_out(corpus: Corpus, seed: int) -> Corpus:
-    """`corpus` with a validation split: if it has none, a seeded tenth of its training dialogs."""
+def hold_out(corpus: Corpus) -> Corpus:
+    """`corpus` with a validation split: if it has none, a fixed tenth of its training dialogs.
+
+    The tenth follows from the dialogs' text, and not from a seed or their order, so that no
+    command draws on a dialog that another one scores.
+    """
     if corpus.validation:
         return corpus
     size = len(corpus.train)
@@ -84,13 +89,19 @@ def hold_out(corpus: Corpus, seed: int) -> Corpus:
             "The validation loss says nothing about new dialogs."
         )
         return msgspec.structs.replace(corpus, validation=corpus.train)
-    held = set(random.Random(seed).sample(range(size), max(1, size // 10)))
+    ranked = sorted(range(size), key=lambda index: _lot(corpus.train[index]))
+    held = set(ranked[: max(1, size // 10)])
     logger.info("Holding out %d of %s for validation.", len(held), counted(size, "dialog"))
     return msgspec.structs.replace(
         corpus,
         train=tuple(dialog for index, dialog in enumerate(corpus.train) if index not in held),
         validation=tuple(corpus.train[index] for index in sorted(held)),
     )
+
+
+def _lot(dialog: Dialog) -> tuple[bytes, str]:
+    texts = json.dumps([turn.text for turn in dialog.turns])
+    return hashlib.sha256(texts.encode()).digest(), dialog.id
 
 
 def refuse_overwrite(out: Path, inputs: Iterable[Path]) -> None:

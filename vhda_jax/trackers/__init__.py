@@ -3,7 +3,7 @@
 from vhda_jax.trackers.config import default_steps
 from vhda_jax.trackers.folder import load_tracker
 from vhda_jax.trackers.metrics import score
-from vhda_jax.trackers.tracker import Tracker
+from vhda_jax.trackers.tracker import TrainedTracker
 from vhda_jax.trackers.tracking import track
 
-__all__ = ["Tracker", "default_steps", "load_tracker", "score", "track"]
+__all__ = ["TrainedTracker", "default_steps", "load_tracker", "score", "track"]

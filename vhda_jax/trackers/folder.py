@@ -16,7 +16,7 @@ from vhda_jax.core.settings import TrainingConfig
 from vhda_jax.trackers.batches import Packer
 from vhda_jax.trackers.config import TrackerConfig
 from vhda_jax.trackers.examples import Inventory
-from vhda_jax.trackers.tracker import Tracker
+from vhda_jax.trackers.tracker import Tracker, TrainedTracker
 
 FORMAT = 1
 MANIFEST = "tracker.json"
@@ -61,9 +61,9 @@ def files_in(folder: Path) -> list[Path]:
     return own + [Path(source) for source in read_manifest(folder).sources]
 
 
-def load_tracker(folder: str | Path) -> Tracker:
+def load_tracker(folder: str | Path) -> TrainedTracker:
     """Open a tracker, with the weights of its best validation joint goal accuracy."""
-    return load_best(Path(folder))[0]
+    return TrainedTracker(load_best(Path(folder))[0])
 
 
 def load_best(folder: Path) -> tuple[Tracker, int]:

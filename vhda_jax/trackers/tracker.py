@@ -92,6 +92,17 @@ class Tracker:
         return tuple(acts)
 
 
+class TrainedTracker:
+    """What `load_tracker` gives."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
+
+    def predict(self, dialogs: Iterable[Dialog]) -> tuple[Dialog, ...]:
+        """`dialogs` with predicted `acts` and `goal` on the user turns, whose labels go unread."""
+        return self._tracker.predict(dialogs)
+
+
 def relabel(dialog: Dialog, acts: Iterator[tuple[Act, ...]]) -> Dialog:
     """Give each user turn the next of `acts`, and the goal that those so far add up to."""
     goal: tuple[Act, ...] = ()

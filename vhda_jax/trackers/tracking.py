@@ -1,18 +1,16 @@
 """From a corpus to a trained and scored tracker."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from jaxtyping import Array
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.folders import read_record, require_same_run, write_record
+from vhda_jax.core.folders import digest, read_record, require_same_run, write_record
 from vhda_jax.core.settings import override
 from vhda_jax.core.training import Task, train
 from vhda_jax.corpus.dialog import Corpus, Dialog
@@ -22,6 +20,7 @@ from vhda_jax.corpus.vectors import read_vectors
 from vhda_jax.trackers import folder as files
 from vhda_jax.trackers.batches import Batch, Packer
 from vhda_jax.trackers.config import named_preset
+from vhda_jax.trackers.copies import warn_of_copies
 from vhda_jax.trackers.examples import Words, build_inventory, training_examples
 from vhda_jax.trackers.folder import FORMAT, MANIFEST, METRICS, PREDICTIONS, Manifest
 from vhda_jax.trackers.metrics import score
@@ -56,10 +55,11 @@ def track(
     config, training = override(*named_preset(tracker, preset), chosen)
     if not corpus.train:
         raise UserError(f"{corpus.name}: has no training dialogs.")
-    corpus = hold_out(corpus, training.seed)  # Before `extra` joins, so that validation is real.
+    corpus = hold_out(corpus)  # Before `extra` joins, so that validation is real.
     for split, dialogs in splits_of(corpus).items():
         if not any(turn.speaker == "user" for dialog in dialogs for turn in dialog.turns):
             raise UserError(f"{corpus.name}: the {split} split has no user turn to track.")
+    warn_of_copies(corpus, extra)
     examples = training_examples([*corpus.train, *extra], config.hypotheses)
     inventory = build_inventory(examples, corpus.ontology)
     pretrained = None if vectors is None else _pretrained(Path(vectors), inventory.words)
@@ -67,8 +67,8 @@ def track(
         FORMAT,
         tracker,
         corpus.name,
-        _digest((corpus.train, extra, corpus.validation, corpus.ontology)),
-        None if pretrained is None else _digest(pretrained.tobytes()),
+        digest((corpus.train, extra, corpus.validation, corpus.ontology)),
+        None if pretrained is None else digest(pretrained.tobytes()),
         config,
         training,
         tuple(map(str, corpus.files)),
@@ -81,7 +81,7 @@ def track(
         files.create(folder, manifest, inventory, pretrained)
     if (folder / METRICS).exists():
         metrics = read_record(folder / METRICS, dict)
-        if metrics.get("test_sha256") == _digest(corpus.test):
+        if metrics.get("test_sha256") == digest(corpus.test):
             return metrics
 
     logger.info("Training %s on %d utterances, in %s.", tracker, len(examples), folder)
@@ -118,7 +118,7 @@ def _report(folder: Path, manifest: Manifest, corpus: Corpus, extra: int) -> dic
         "steps": manifest.training.max_steps,
         "best_step": step,
         "pretrained_vectors": manifest.vectors_sha256 is not None,
-        "test_sha256": _digest(corpus.test),
+        "test_sha256": digest(corpus.test),
     }
     for split in ("validation", "test"):
         if dialogs := getattr(corpus, split):
@@ -127,10 +127,6 @@ def _report(folder: Path, manifest: Manifest, corpus: Corpus, extra: int) -> dic
     write_dialogs(predicted, folder / PREDICTIONS)
     write_record(folder / METRICS, metrics)
     return metrics
-
-
-def _digest(record: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(record)).hexdigest()
 
 
 def _pretrained(path: Path, words: Words) -> np.ndarray:

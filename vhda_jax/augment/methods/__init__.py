@@ -11,6 +11,7 @@ from vhda_jax.augment.methods.training import ensure_trained
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Corpus, Dialog
 from vhda_jax.corpus.display import quoted
+from vhda_jax.corpus.loading import hold_out
 
 METHODS = (duplicate.METHOD, eda.METHOD, substitute.METHOD, vhda.PAPER_METHOD, vhda.METHOD)
 AUTO = vhda.METHOD
@@ -53,13 +54,15 @@ def augment(
     """Exactly `num` new dialogs, or `ratio` for each training dialog (by default one).
 
     A method that needs a model first trains it in `run`, by `preset` and `steps`, or takes the
-    run of this corpus that is there.
+    run of this corpus that is there. A corpus without a validation split first gives up the
+    dialogs that training holds out: no method sees them, and `ratio` does not count them.
     """
     chosen = method_named(method)
     if not corpus.train:
         raise UserError(f"{corpus.name}: has no training dialogs.")
     if not 0 <= seed < 2**32:
         raise UserError(f"seed is {seed}, but must be from 0 to 2^32 - 1.")
+    corpus = hold_out(corpus)
     num = how_many(len(corpus.train), num, ratio)
     folder = None
     if chosen.model is not None:

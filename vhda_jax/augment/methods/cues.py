@@ -9,7 +9,7 @@ from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.corpus.values import ValueMatcher, values_of
 
 _NEGATION_REACH = 3
-"""How many words before an unlabelled value may be the reason that it has no label."""
+"""How many words before a value may be the reason that it does not set the goal."""
 
 
 class Cues:
@@ -49,7 +49,8 @@ class Cues:
                 return set(range(len(words)))
             carriers |= cues | self._rare  # Of a rare word, the corpus cannot show either way.
         spared = {index for index, word in enumerate(words) if word in carriers}
-        labelled = set(values_of(turn.acts))
+        # A value that is denied or only asked about hangs on the words before it.
+        labelled = set(values_of(act for act in turn.acts if act.sets_goal))
         for span in self.matcher.find(words):
             reach = _NEGATION_REACH if labelled.isdisjoint(span.values) else 0
             spared.update(range(max(0, span.start - reach), span.stop))

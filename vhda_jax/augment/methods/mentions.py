@@ -43,6 +43,7 @@ class Marker:
         self._ground, self._matcher = Grounder(lexicon), ValueMatcher(lexicon.values)
         self._aliases, self._set_phrases = lexicon.aliases, set(lexicon.set_phrases)
         self._everyday = set(lexicon.everyday)
+        self._slots = {value.slot for value in lexicon.values}
         self._spelt: dict[tuple[str, ...], dict[str, Value]] = defaultdict(dict)
         for value in lexicon.values:
             self._spelt[tokenize(value.value)][value.slot] = value
@@ -52,6 +53,8 @@ class Marker:
         spellings = Counter(tokenize(value.value) for value in labelled)
         # In "2 people for 2 nights", nothing says which word is whose.
         pinned = self._everyday | {v for v in labelled if spellings[tokenize(v.value)] > 1}
+        # The lexicon leaves out slots whose values cannot take each other's place: yes or no.
+        pinned |= {value for value in labelled if value.slot not in self._slots}
         spoken_of, goal, offered = set(labelled), set[Value](), set[Value]()
         marked = []
         for turn, template in zip(dialog.turns, self._ground(dialog), strict=True):

@@ -5,9 +5,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from vhda_jax.augment.fitting import fit
-from vhda_jax.augment.run_folder import MANIFEST, Manifest, data_digest, read_manifest
+from vhda_jax.augment.run_folder import MANIFEST, Manifest, data_digest, read_manifest, steps_logged
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.metrics_log import MetricsLog
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.corpus.loading import hold_out
 from vhda_jax.model.config import preset as named_preset
@@ -16,12 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def trained_on(corpus: Corpus, manifest: Manifest) -> bool:
-    return manifest.data_sha256 == data_digest(hold_out(corpus, manifest.training.seed))
-
-
-def steps_logged(folder: Path) -> int:
-    rows = MetricsLog(folder, 2**63).rows
-    return rows[-1].step if rows else 0
+    return manifest.data_sha256 == data_digest(hold_out(corpus))
 
 
 def ensure_trained(
@@ -29,8 +23,9 @@ def ensure_trained(
 ) -> None:
     """Leave in `folder` a run of `model` on `corpus`.
 
-    A run with this preset's settings is trained to its end, as by `fit`. One with other settings
-    is someone's own choice, and is trained further only to reach `steps` or a first checkpoint.
+    A run with this preset's settings is trained to its end: the steps that it was asked for, or
+    else an early stop. One with other settings is someone's own choice, and is trained further
+    only to reach `steps`, or if it has no checkpoint.
     """
     config, training = named_preset(preset, model=model)
     if not (folder / MANIFEST).exists():
@@ -51,8 +46,12 @@ def ensure_trained(
     )
     if reached and stored.vectors_sha256 is not None and steps not in (None, reached):
         raise UserError(f"{folder}: has pretrained vectors. Resume it with the train command.")
-    if stored.vectors_sha256 is None and (same or steps is not None or not reached):
+    finished = stored.steps is not None and reached >= stored.steps
+    if stored.vectors_sha256 is None and (
+        steps is not None or not reached or (same and not finished)
+    ):
         settings = asdict(stored.config) | asdict(stored.training)
+        steps = stored.steps if steps is None else steps
         fit(corpus, folder, model=model, steps=steps, settings=settings)
     else:
         logger.info("Using %s as it is, with its own settings and %d steps.", folder, reached)

@@ -9,10 +9,12 @@ from vhda_jax.evaluation.experiment.jobs import Job, Outcome
 from vhda_jax.evaluation.experiment.setting import Setting
 from vhda_jax.trackers import default_steps
 
-# Seconds on one core of a CPU, for dialogs as long as those of WoZ 2.0.
+# Seconds on one core of a CPU, for dialogs as long as those of WoZ 2.0. The figures of the
+# small preset are fitted to measured runs.
 _GENERATOR_STEP = {"tiny": 0.15, "small": 0.6, "paper": 8.0}
-_GENERATED_DIALOG = {"tiny": 0.05, "small": 0.15, "paper": 1.5}
-_TRACKER_RUN = {"tiny": 20.0, "small": 180.0, "paper": 3600.0}
+_GENERATED_DIALOG = {"tiny": 0.03, "small": 0.067, "paper": 1.5}
+_TRACKER_RUN = {"tiny": 20.0, "small": 55.0, "paper": 3600.0}
+_SLOWER_TRACKERS = {"glad": 1.8}
 _COMPILING = {"generator": 45.0, "set": 25.0, "tracker": 10.0}
 
 
@@ -42,9 +44,9 @@ def _guess(setting: Setting, job: Job) -> float:
     plan = setting.plan
     if job.tracker is not None:
         share = setting.tracker_steps[job.tracker] / default_steps(job.tracker, plan.tracker_preset)
-        work = share * _TRACKER_RUN[plan.tracker_preset]
+        work = share * _TRACKER_RUN[plan.tracker_preset] * _SLOWER_TRACKERS.get(job.tracker, 1)
     elif job.kind == "generator":
-        steps = plan.generator_steps or min(2500, 250 + len(setting.cuts[job.subset].train))
+        steps = plan.generator_steps or min(2500, 180 + 1.08 * len(setting.cuts[job.subset].train))
         work = steps * _GENERATOR_STEP[plan.generator_preset]
     elif method_named(job.method).model:
         work = setting.num * _GENERATED_DIALOG[plan.generator_preset]

@@ -46,7 +46,10 @@ def jobs_of(plan: Plan, given: Collection[tuple[int, str]]) -> list[Job]:
 
 def _of_subset(plan: Plan, subset: int, given: Collection[tuple[int, str]]) -> Iterator[Job]:
     def seed_of(name: str) -> int:
-        """No two jobs share a seed, so sets and arms are independent, as the intervals assume."""
+        """Each set and tracker has its own, so that they are independent, as the intervals assume.
+
+        Generators count up from the plan's seed, so those of other subsets or methods share theirs.
+        """
         return int.from_bytes(hashlib.sha256(f"{plan.seed} {name}".encode()).digest()[:4]) >> 1
 
     def trackers(place: str, method: str, count: int, number: int | None) -> Iterator[Job]:

@@ -1,16 +1,20 @@
 """What must stay the same for runs to share a table. Counts, methods and trackers may grow."""
 
 import hashlib
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from vhda_jax.augment.methods import method_named
-from vhda_jax.augment.methods.training import steps_logged
-from vhda_jax.augment.run_folder import data_digest, read_manifest
+from vhda_jax.augment.run_folder import data_digest, read_manifest, steps_logged
 from vhda_jax.core.errors import UserError
+from vhda_jax.core.folders import digest
 from vhda_jax.evaluation.experiment.jobs import methods_of
 from vhda_jax.evaluation.experiment.setting import Setting
+from vhda_jax.model.config import preset
+from vhda_jax.trackers.config import named_preset
 
 
 class Generator(msgspec.Struct, frozen=True):
@@ -39,6 +43,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     tracker_steps: dict[str, int]
     generators: dict[str, Generator]
     """By the folder of the arm, such as subset-0/vhda."""
+    settings: dict[str, dict[str, Any]] = {}
+    """What each preset in use stood for, such as "small gce". Another release may change that."""
 
 
 _IN_WORDS = {
@@ -56,7 +62,7 @@ def recipe_of(setting: Setting) -> Recipe:
         dataset=setting.corpus.name,
         data_sha256=data_digest(setting.corpus),
         split=setting.split,
-        scored_sha256=_digest(setting.scored),
+        scored_sha256=digest(setting.scored),
         fraction=plan.fraction,
         train_dialogs=len(seen.train),
         validation_dialogs=len(seen.validation),
@@ -74,7 +80,28 @@ def recipe_of(setting: Setting) -> Recipe:
             for method in methods_of(plan)
             if method_named(method).model
         },
+        settings=_settings(setting),
     )
+
+
+def _settings(setting: Setting) -> dict[str, dict[str, Any]]:
+    """Without the seed, which is each job's own, or a tracker's length, which is kept apart."""
+    plan, settings = setting.plan, {}
+    for tracker in plan.trackers:
+        fields = _fields(*named_preset(tracker, plan.tracker_preset), without=("seed", "max_steps"))
+        settings[f"{plan.tracker_preset} {tracker}"] = fields
+    for method in methods_of(plan):
+        model = method_named(method).model
+        if model and any((subset, method) not in setting.given for subset in plan.subsets):
+            fields = _fields(*preset(plan.generator_preset, model=model), without=("seed",))
+            settings[f"{plan.generator_preset} {model}"] = fields
+    return settings
+
+
+def _fields(config: Any, training: Any, *, without: tuple[str, ...]) -> dict[str, Any]:
+    """As they are read back from JSON, where a tuple is a list."""
+    fields = msgspec.json.decode(msgspec.json.encode(asdict(config) | asdict(training)))
+    return {name: value for name, value in fields.items() if name not in without}
 
 
 def extended(stored: Recipe, asked: Recipe, folder: Path) -> Recipe:
@@ -92,6 +119,10 @@ def extended(stored: Recipe, asked: Recipe, folder: Path) -> Recipe:
     for name, now in asked.generators.items():
         then = stored.generators.get(name, now)
         pairs[f"the generator of {name}"] = (_named(then), _named(now))
+    for name, fields in asked.settings.items():
+        kept = stored.settings.get(name, fields)
+        for field in kept | fields:
+            pairs[f"{field} of the preset {name}"] = (kept.get(field), fields.get(field))
     if differences := [
         _IN_WORDS.get(name, f"{name} was {then} and is now {now}")
         for name, (then, now) in pairs.items()
@@ -106,6 +137,7 @@ def extended(stored: Recipe, asked: Recipe, folder: Path) -> Recipe:
         num=num,
         tracker_steps=stored.tracker_steps | asked.tracker_steps,
         generators=stored.generators | asked.generators,
+        settings=stored.settings | asked.settings,
     )
 
 
@@ -125,11 +157,7 @@ def _given(run: Path) -> Generator:
     """Known by its settings and length, so that it may be moved."""
     manifest = read_manifest(run)
     made_by = (manifest.config, manifest.training, manifest.vectors_sha256)
-    return Generator(None, steps_logged(run), given_sha256=_digest(made_by))
-
-
-def _digest(contents: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(contents)).hexdigest()
+    return Generator(None, steps_logged(run), given_sha256=digest(made_by))
 
 
 def _file_digest(path: Path) -> str:

@@ -9,6 +9,7 @@ import jax
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import write_atomically
+from vhda_jax.core.folders import write_record
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.corpus.display import counted
 from vhda_jax.evaluation.experiment.estimate import time_left
@@ -16,7 +17,6 @@ from vhda_jax.evaluation.experiment.folder import (
     adopt_recipe,
     claimed,
     read_outcomes,
-    write_json,
     write_outcome,
 )
 from vhda_jax.evaluation.experiment.jobs import Job, Outcome, jobs_of
@@ -48,7 +48,7 @@ def run_experiment(
 
         def report() -> Results:
             results = summarise(recipe, outcomes.values())
-            write_json(folder / "results.json", results)
+            write_record(folder / "results.json", results)
             write_atomically(folder / "results.md", markdown(results).encode())
             return results
 

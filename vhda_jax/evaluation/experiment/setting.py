@@ -10,8 +10,8 @@ import msgspec
 from vhda_jax.augment.fitting import fit
 from vhda_jax.augment.methods import draw_dialogs, how_many, method_named
 from vhda_jax.augment.methods.base import Request
-from vhda_jax.augment.methods.training import steps_logged, trained_on
-from vhda_jax.augment.run_folder import read_manifest
+from vhda_jax.augment.methods.training import trained_on
+from vhda_jax.augment.run_folder import read_manifest, steps_logged
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import Corpus, Dialog, read_dialogs, write_dialogs
 from vhda_jax.corpus.loading import hold_out
@@ -105,7 +105,7 @@ def settle(corpus: Corpus, folder: Path, plan: Plan) -> Setting:
         raise UserError(f"{corpus.name}: has no test split. Score the validation split instead.")
     if plan.split is None and not corpus.test:
         logger.warning("%s has no test split, so the validation split is scored.", corpus.name)
-    corpus = hold_out(corpus, plan.seed)
+    corpus = hold_out(corpus)
     cuts = {subset: cut(corpus, plan.fraction, subset) for subset in plan.subsets}
     return Setting(
         plan=plan,
