@@ -20,8 +20,7 @@ class Arguments:
     """
 
     dataset: str
-    """A registered name (sample, woz2), a file or a folder. Without a validation split, the
-    tenth that train and track hold out is not drawn from."""
+    """A registered name (sample, woz2), a file or a folder. A held-out tenth is not drawn from."""
     out: Path
     """The file to write. It holds the new dialogs only."""
     num: int | None = None
@@ -37,8 +36,7 @@ class Arguments:
     steps: int | None = None
     """Train the model to exactly this many updates, with no early stop."""
     seed: int = 0
-    """For the draws, and for a model that has to be trained. A reused run keeps its own, so the
-    same seed gives the same file only from the same run."""
+    """For the draws and a new model. A reused run keeps its own seed, which shapes the file too."""
     format: str | None = None
     """native (JSON Lines) or woz. By default, native."""
 
