@@ -47,7 +47,7 @@ class Checkpoints:
 
     def restore(self, step: int, **templates: Any) -> dict[str, Any]:
         """Read items shaped like `templates`, whichever devices wrote them."""
-        here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+        here = jax.device_put(0, jax.local_devices()[0]).sharding
         targets = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=here), templates
         )
