@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python -m run.generate --run runs/demo --num 5
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[lint]"

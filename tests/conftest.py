@@ -4,10 +4,9 @@ import tempfile
 
 import pytest
 
-# The tests compile far more than they compute. Commands under test share a cache of their own.
+# Commands under test share a compilation cache of their own.
 _cache = tempfile.TemporaryDirectory()
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
-os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 
 MICRO = {
     **{f"{name}_size": 16 for name in ("act", "goal", "state", "utterance", "hidden", "word")},
@@ -15,6 +14,22 @@ MICRO = {
     **{f"{name}_latent": 4 for name in ("conversation", "speaker", "goal", "state", "utterance")},
     "ngram_size": 4,
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that needs the trained run, and no file's fixtures are built twice."""
+    for item in items:
+        group = "trained" if "trained" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """But for those with the trained run, tests compile far more than they compute."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", "trained" not in item.fixturenames)
 
 
 @pytest.fixture(scope="session")

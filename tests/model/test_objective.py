@@ -5,7 +5,6 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 
 from vhda_jax.core.gaussian import mutual_information
 from vhda_jax.core.lanes import Grid
@@ -48,7 +47,7 @@ def test_jit_and_vmap_agree_with_eager_and_the_loss_is_equation_2(untrained):
     assert len(costs.kl) == 5
     information = mutual_information(costs.posterior, costs.conversation)
     reconstruction, kl = (sum(part.values()).mean() for part in costs[:2])
-    assert eager[0][0] == pytest.approx(reconstruction + 0.3 * (kl - information), rel=1e-6)
+    np.testing.assert_allclose(eager[0][0], reconstruction + 0.3 * (kl - information), rtol=1e-6)
 
 
 def test_every_parameter_gets_a_finite_gradient(untrained):
