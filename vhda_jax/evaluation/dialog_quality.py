@@ -1,7 +1,7 @@
 """How true the labels of some dialogs are, and how new their words. User turns only.
 
-Nothing here uses the verifier or the learnt lexicon, so real and generated dialogs are held to
-one plain standard.
+The measures of labels use neither the verifier nor the learnt lexicon, so real and generated
+dialogs are held to one plain standard.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from vhda_jax.corpus.dialog import DONTCARE, Corpus, Dialog, update_goal, user_turns
 from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.corpus.values import ValueMatcher, known_values, values_of
+from vhda_jax.evaluation.wordings import Wordings
 
 
 def _mean(flags: Iterable[bool]) -> float | None:
@@ -26,7 +27,7 @@ def _goals_follow(dialog: Dialog) -> Iterable[bool]:
 def dialog_quality(dialogs: Sequence[Dialog], corpus: Corpus) -> dict[str, float | None]:
     """Shares are from 0 to 1, and None where there is nothing to count."""
     matcher = ValueMatcher(known_values(corpus.train, corpus.ontology))
-    turns = user_turns(dialogs)
+    masked, turns = Wordings(corpus), user_turns(dialogs)
     informs = [
         (value.value, turn.text)
         for turn in turns
@@ -35,7 +36,7 @@ def dialog_quality(dialogs: Sequence[Dialog], corpus: Corpus) -> dict[str, float
     ]
 
     def wordings(dialog: Dialog) -> tuple[tuple[str, ...], ...]:
-        return tuple(matcher.mask(turn.text) for turn in user_turns([dialog]))
+        return tuple(masked(turn.text) for turn in user_turns([dialog]))
 
     real, own = set(map(wordings, corpus.train)), list(map(wordings, dialogs))
     real_turns = {wording for dialog in real for wording in dialog}
