@@ -46,7 +46,7 @@ class Arguments:
     run: Path | None = None
     """Train nothing, but apply the tracker in this folder."""
     domain: str | None = None
-    """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
+    """Of the corpus and of --extra, use only the dialogs that are about this domain alone."""
 
 
 def command(arguments: Arguments) -> None:
@@ -61,11 +61,11 @@ def command(arguments: Arguments) -> None:
 def _train(arguments: Arguments) -> None:
     from msgspec.structs import replace
 
-    from vhda_jax.corpus import load_corpus, read_dialogs
+    from vhda_jax.corpus.loading import load_corpus, load_extra
 
     settings = parse_settings(arguments.set)
     corpus = load_corpus(arguments.dataset, domain=arguments.domain)
-    extra = read_dialogs(arguments.extra) if arguments.extra else ()
+    extra = load_extra(arguments.extra, arguments.domain) if arguments.extra else ()
     others = (path.absolute() for path in (arguments.extra, arguments.vectors) if path)
 
     from vhda_jax.trackers import track

@@ -17,7 +17,8 @@ from vhda_jax.corpus.assembling import all_for_training, assemble, read_layout
 from vhda_jax.corpus.dialog import Corpus, Dialog
 from vhda_jax.corpus.display import counted, quoted
 from vhda_jax.corpus.domains import only_about, ontology_of_domains, report_choice
-from vhda_jax.corpus.formats.layouts import Layout, layout_of
+from vhda_jax.corpus.formats import read_dialogs
+from vhda_jax.corpus.formats.layouts import Layout, dialog_files, layout_of
 from vhda_jax.corpus.formats.packaging import inner_name
 from vhda_jax.corpus.formats.tree import Node
 
@@ -51,6 +52,21 @@ def load_corpus(dataset: str | Path, *, domain: str | None = None) -> Corpus:
         where = error.filename or dataset
         raise UserError(f"{where}: cannot be read: {error.strerror or error}.") from error
     return msgspec.structs.replace(corpus, ontology=ontology_of_domains(corpus.ontology, [domain]))
+
+
+def load_extra(path: Path, domain: str | None = None) -> tuple[Dialog, ...]:
+    """A file's dialogs, whatever their split, chosen by `domain` as those of a corpus are."""
+    if domain is None or path.is_dir():
+        return read_dialogs(path)  # It refuses a folder.
+    layout = Layout([(file, "train") for file in dialog_files(Node(path))])
+    found, _ = read_layout(layout, str(path), domains=True)
+    kept = tuple(each.dialog for each in found if only_about(domain, each.domains))
+    if not kept:
+        raise UserError(f"{path}: no dialog is about {quoted(domain)} alone, so none can be added.")
+    if len(kept) < len(found):
+        left = f"{len(found) - len(kept)} of {counted(len(found), 'dialog')}"
+        logger.warning("%s: left out %s, as not about %s alone.", path, left, domain)
+    return kept
 
 
 def splits_of(corpus: Corpus) -> dict[str, tuple[Dialog, ...]]:
