@@ -53,3 +53,14 @@ def test_no_cell_of_acts_takes_quadratic_time(tmp_path, piece):
     with pytest.raises(UserError, match="row 2, acts"):
         read_dialogs(tmp_path / "in.csv")
     assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize("members", [3, 300])  # Below the limit on size, and above it.
+def test_gzip_that_understates_its_size_is_refused_by_its_start(tmp_path, monkeypatch, members):
+    monkeypatch.setattr(limits, "RATIO_APPLIES_FROM", 2**23)
+    member = gzip.compress(b"a" * 2**23)
+    assert len(Source(tmp_path, member).contents) == 2**23
+    start = time.process_time()
+    with pytest.raises(UserError, match="limit of 500 times its size"):
+        Source(tmp_path, member * members)
+    assert time.process_time() - start < 1

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from vhda_jax.core.errors import UserError
 
 MAX_BYTES = 2**31  # Of a file once decompressed, and of an archive's members together.
+MAX_RATIO = 500  # Of gzip data to its packed size. Real corpora stay below 100.
+RATIO_APPLIES_FROM = 2**26  # Bytes.
 MAX_MEMBERS = 100_000  # Of an archive or a workbook.
 MAX_DEPTH = 100  # Lists and objects inside one another, in a JSON record.
 MAX_SLOTS = 1_000  # In one goal. Every user turn holds a copy, so this bounds the memory.
@@ -23,6 +25,12 @@ class _Readable(Protocol):
 def check_size(size: int, place: Place) -> None:
     if size > MAX_BYTES:
         raise UserError(f"{place}: holds more than the limit of {MAX_BYTES:,} bytes.")
+
+
+def check_ratio(size: int, packed: int, place: Place) -> None:
+    """Gzip may understate its size, so a bomb is told by how its start unpacks."""
+    if size > max(RATIO_APPLIES_FROM, MAX_RATIO * packed):
+        raise UserError(f"{place}: unpacks to more than the limit of {MAX_RATIO} times its size.")
 
 
 def check_members(count: int, size: int, place: Place) -> None:

@@ -4,6 +4,7 @@ import gzip
 import io
 import zlib
 from collections import deque
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -78,11 +79,18 @@ def _gunzip(packed: bytes, path: Path) -> bytes:
             f"{path}: holds more than the limit of {limits.MAX_BYTES:,} bytes, or is cut short."
         )
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
-            if most > limits.MAX_BYTES:
-                # The declared size may be false. Measuring first keeps a bomb out of memory.
-                deque(limits.chunks(stream, path), maxlen=0)
-                stream.rewind()
-            return stream.read()
+        if most > limits.MAX_BYTES:
+            # The declared size may be false. Measuring first keeps a bomb out of memory.
+            deque(_inflated(packed, path), maxlen=0)
+        return b"".join(_inflated(packed, path))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(f"{path}: the gzip data is damaged or cut short.") from error
+
+
+def _inflated(packed: bytes, path: Path) -> Iterator[bytes]:
+    size, file = 0, io.BytesIO(packed)
+    with gzip.GzipFile(fileobj=file) as stream:
+        for chunk in limits.chunks(stream, path):
+            size += len(chunk)
+            limits.check_ratio(size, file.tell(), path)
+            yield chunk
