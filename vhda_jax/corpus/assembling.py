@@ -57,6 +57,14 @@ def read_layout(layout: Layout, name: str, *, domains: bool) -> tuple[list[Found
         parts.append(Part(node.path, format.name, packed, {}))
         node.forget()
     report_losses(losses, f"{parts[0].path if len(parts) == 1 else name}: ignored")
+    turns = (turn for each in found for turn in each.dialog.turns)
+    # MultiWOZ 2.1 has the acts in its dialogs too.
+    if layout.acts and not any(turn.acts for turn in turns if turn.speaker == "system"):
+        logger.warning(
+            "%s: is not read, so system turns have no acts. A user's informs are the changes of "
+            "the state.",
+            layout.acts,
+        )
     return found, parts
 
 

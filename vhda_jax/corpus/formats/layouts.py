@@ -3,7 +3,8 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.formats import dstc2_files
@@ -14,7 +15,10 @@ logger = logging.getLogger(__name__)
 
 _MAX_WRAPPERS = 8  # Folders that hold nothing but the next one.
 _DATA_ENDING = r"\.(jsonl?|ndjson|csv|tsv|xlsx|zip|tar|tgz)"
-_NOT_DIALOGS = r"(schema|ontology(_\w+)?|\w+_db|dialog(ue)?_acts|\w+listfile)\.json"
+_ACTS = r"(dialog(ue)?|system)_acts\.json"  # MultiWOZ 2.2, 2.0 and 2.1.
+_NOT_DIALOGS = (
+    rf"(schema|slot_descriptions|readme|ontology(_\w+)?|\w+_db|\w+listfile)\.json|{_ACTS}"
+)
 _ANY_SPLIT = "|".join(SPLIT_WORDS.values())
 
 
@@ -26,12 +30,13 @@ class Layout:
     ontology: Node | None = None
     listed: Mapping[str, str] = field(default_factory=dict)  # Splits by id, less any ".json".
     read: list[Node] = field(default_factory=list)  # Whatever else was read to find all this.
+    acts: Path | None = None  # A separate file of acts, which is not read.
 
 
 def layout_of(node: Node) -> Layout:
     """A lone file's dialogs have no split, and nor have those of an archive of no known layout."""
     if not node.is_folder and not node.is_archive:
-        return Layout([(node, None)])
+        return _lone(node)
     if layout := _known_layout(node, _MAX_WRAPPERS):
         return layout
     if node.is_folder:
@@ -42,7 +47,25 @@ def layout_of(node: Node) -> Layout:
     files = dialog_files(node)
     if len(files) > 1:
         logger.info("%s names no splits, so its %d files are read as one.", node.path, len(files))
-    return Layout([(file, None) for file in files], _find("ontology", node))
+    return Layout([(file, None) for file in files], _find("ontology", node), acts=_acts_in(node))
+
+
+def _lone(node: Node) -> Layout:
+    """MultiWOZ's `data.json` is easily taken for its training split."""
+    if not _matches(r"data\.json", node):
+        return Layout([(node, None)])
+    folder = Node(node.path.parent)
+    if any(_matches(r"testlistfile\.(txt|json)", each) for each in folder.children.values()):
+        logger.warning(
+            "%s: all of it serves for training, the test dialogs included. Name its folder, to "
+            "have it split by the lists there.",
+            node.path,
+        )
+    return Layout([(node, None)], acts=_acts_in(folder))
+
+
+def _acts_in(node: Node) -> Path | None:
+    return next((each.path for each in node.children.values() if _matches(_ACTS, each)), None)
 
 
 def dialog_files(node: Node) -> list[Node]:
@@ -63,13 +86,14 @@ def dialog_files(node: Node) -> list[Node]:
 def _known_layout(node: Node, wrappers: int) -> Layout | None:
     children = node.children.values()
     if layout := _with_lists(node) or _by_split(node):
-        return layout
+        return replace(layout, acts=_acts_in(node))
     parts = _distinct(each for each in children if _matches(dstc2_files.RELEASED, each))
     if parts or dstc2_files.holds_calls(node):
         files = [file for part in parts or [node] for file in dialog_files(part)]
         return Layout([(file, None) for file in files], dstc2_files.ontology_in(parts or [node]))
     if files := _distinct(each for each in children if _matches(r"dialogues(_\d+)?\.json", each)):
-        return Layout([(file, None) for file in files], _find("ontology", node))
+        ontology = _find("ontology", node)
+        return Layout([(file, None) for file in files], ontology, acts=_acts_in(node))
     inner = _distinct(each for each in children if _matches(r"data(/|\.zip)", each))
     if not inner and not any(_matches(r".*\.(jsonl?|csv|tsv|xlsx)", each) for each in children):
         inner = [each for each in children if each.is_folder or _matches(f".*{_DATA_ENDING}", each)]

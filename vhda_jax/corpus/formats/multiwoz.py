@@ -132,7 +132,8 @@ def _acts(entry: _Entry, spoken: dict[str, int], place: str) -> Iterator[Act]:
 
 def _booked(short: str, spoken: dict[str, int]) -> str:
     """The domain that `Booking` stands for: the latest of those that have the slot."""
-    domains = [domain for domain in _BOOKABLE.get(short, _BOOKABLE["none"]) if domain in spoken]
+    bookable = _BOOKABLE.get(short.removeprefix("book").capitalize(), _BOOKABLE["none"])
+    domains = [domain for domain in bookable if domain in spoken]
     return max(domains, key=spoken.__getitem__, default=names.BOOKING)
 
 

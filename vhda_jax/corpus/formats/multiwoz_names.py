@@ -66,7 +66,10 @@ def compact(domain: str, slot: str) -> str:
 
 
 def expand(domain: str, short: str) -> str:
-    return _EXPANDED.get(domain, {}).get(short.strip().capitalize()) or compact(domain, short)
+    known = _EXPANDED.get(domain, {})
+    if short in known.values():  # 2.2's acts spell names out, and a train's `price` is no range.
+        return short
+    return known.get(short.strip().capitalize()) or compact(domain, short)
 
 
 def abbreviate(domain: str, slot: str) -> str:

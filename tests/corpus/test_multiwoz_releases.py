@@ -1,0 +1,95 @@
+"""Made-up dialogs, laid out as the three releases of MultiWOZ are."""
+
+import json
+import zipfile
+
+import pytest
+
+from vhda_jax.corpus import load_corpus
+from vhda_jax.corpus.loading import splits_of
+
+IDS = {"train": "SNG1.json", "validation": "SNG2.json", "test": "SNG3.json"}
+
+
+def logs(**fields):
+    reply = {"text": "Which day?", "metadata": {"hotel": {"semi": {"area": "north"}}}} | fields
+    return {
+        id: {"goal": {}, "log": [{"text": "North", "metadata": {}}, reply]} for id in IDS.values()
+    }
+
+
+def framed(id):
+    frame = {"service": "hotel", "state": {"slot_values": {"hotel-area": ["north"]}}}
+    turns = [
+        {"speaker": "USER", "turn_id": "0", "utterance": "North", "frames": [frame]},
+        {"speaker": "SYSTEM", "turn_id": "1", "utterance": "Which day?", "frames": []},
+    ]
+    return [{"dialogue_id": id, "services": ["hotel"], "turns": turns}]
+
+
+ACTS = {"Booking-Request": [["Day", "?"]]}
+RELEASES = {
+    "MULTIWOZ2 2": {
+        "data.json": logs(),
+        "dialogue_acts.json": {"SNG1": {"1": ACTS}},
+        "valListFile.json": "SNG2.json\n",
+        "testListFile.json": "SNG3.json\n",
+        "ontology.json": {"hotel-area": ["north"]},
+        "train_db.json": [],
+    },
+    "MultiWOZ_2.1": {
+        "data.json": logs(dialog_act=ACTS),
+        "system_acts.json": {"SNG1": {"1": ACTS}},
+        "valListFile.txt": "SNG2.json\n",
+        "testListFile.txt": "SNG3.json\n",
+        "ontology.json": {"hotel-semi-area": ["north"]},
+        "train_db.json": [],
+    },
+    "MultiWOZ_2.2": {
+        "train/dialogues_001.json": framed("SNG1.json"),
+        "dev/dialogues_001.json": framed("SNG2.json"),
+        "test/dialogues_001.json": framed("SNG3.json"),
+        "dialog_acts.json": {"SNG1.json": {"1": {"dialog_act": ACTS, "span_info": []}}},
+        "schema.json": [{"service_name": "hotel", "slots": [{"name": "hotel-area"}]}],
+    },
+}
+
+
+def release(folder, name, files=None):
+    """Its zip, which is also unpacked beside it."""
+    with zipfile.ZipFile(folder / "release.zip", "w") as archive:
+        for member, held in (files or RELEASES[name]).items():
+            archive.writestr(f"{name}/{member}", held if type(held) is str else json.dumps(held))
+            archive.writestr(f"__MACOSX/{name}/._{member}", "")
+        archive.extractall(folder)
+    return folder / "release.zip"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("name", RELEASES)
+def test_a_release_is_split_and_missing_acts_are_reported(tmp_path, caplog, name, packed):
+    archive = release(tmp_path, name)
+    corpus = load_corpus(archive if packed else tmp_path / name)
+    assert {split: each.id for split, (each,) in splits_of(corpus).items()} == IDS
+    assert list(corpus.ontology.informable) == ["hotel-area"]
+    user, system = corpus.train[0].turns
+    assert list(map(str, user.acts)) == ["inform(hotel-area=north)"]
+    assert bool(system.acts) == (name == "MultiWOZ_2.1")
+    assert ("_acts.json: is not read" in caplog.text) == (not system.acts)
+    assert "test dialogs included" not in caplog.text
+
+
+def test_the_data_file_alone_warns_of_its_test_dialogs(tmp_path, caplog):
+    release(tmp_path, "MULTIWOZ2 2")
+    assert len(load_corpus(tmp_path / "MULTIWOZ2 2" / "data.json").train) == 3
+    assert "the test dialogs included" in caplog.text
+    assert "dialogue_acts.json: is not read" in caplog.text
+
+
+def test_acts_that_the_converter_from_2_2_writes_keep_their_slots(tmp_path):
+    acts = {"Train-Inform": [["price", "4 pounds"]], "Booking-Request": [["bookstay", "?"]]}
+    corpus = load_corpus(release(tmp_path, "converted", {"data.json": logs(dialog_act=acts)}))
+    assert list(map(str, corpus.train[0].turns[1].acts)) == [
+        "inform(train-price=4 pounds)",
+        "request(hotel-bookstay)",
+    ]
