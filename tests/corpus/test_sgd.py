@@ -151,6 +151,29 @@ def test_writing_multiwoz_2_2(dialog):
     assert losses == {'the system\'s act "book"': 1}
 
 
+def test_a_stray_span_gives_a_categorical_slot_none(dialog):
+    def real(number):
+        spans = [{"slot": "hotel-stars", "start": 0, "exclusive_end": 1}] * (number == 0)
+        hotel = frame("hotel", state={"hotel-stars": ["4"]}, spans=spans)
+        return record(("4 stars", hotel), numbered=True) | {"dialogue_id": number}
+
+    for count, spans in ((1, 1), (20, 0)):
+        original = Original((source([*map(real, range(count))]),))
+        (written,), _ = write("multiwoz22", [dialog("3 stars | inform(hotel-stars=3)")], original)
+        assert len(written["turns"][0]["frames"][0]["slots"]) == spans
+
+
+def test_an_intent_given_as_a_value_is_the_active_one(dialog):
+    made = dialog(
+        "A bike | inform_intent(bikes_1-intent=Find) inform(bikes_1-size=S)",
+        "Rent it? | offer_intent(bikes_1-intent=Rent)",
+        "Yes | affirm_intent()",
+    )
+    (written,), _ = write("sgd", [made])
+    states = [turn["frames"][0]["state"] for turn in written["turns"][::2]]
+    assert [state["active_intent"] for state in states] == ["Find", "Rent"]
+
+
 def test_schema():
     slots = [
         {"name": "kind", "is_categorical": True, "possible_values": ["road", "cargo"]},

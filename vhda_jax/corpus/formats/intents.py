@@ -51,10 +51,10 @@ class Intents:
         acts = {label.act: label for label in labels}
         heard = {label.act: label for label in self._system}
         slots = [label.slot for label in labels if label.slot]
-        if "inform_intent" in acts and acts["inform_intent"].slot:
-            self._named[domain] = acts["inform_intent"].slot
-        elif "affirm_intent" in acts and "offer_intent" in heard and heard["offer_intent"].slot:
-            self._named[domain] = heard["offer_intent"].slot
+        if named := _intent(acts.get("inform_intent")):
+            self._named[domain] = named
+        elif "affirm_intent" in acts and (offered := _intent(heard.get("offer_intent"))):
+            self._named[domain] = offered
         elif "negate_intent" in acts or ("negate" in acts and "req_more" in heard):
             self._named[domain] = NO_INTENT
         if domain in self._named:
@@ -64,3 +64,8 @@ class Intents:
         if slots or domain not in self._guessed:
             self._guessed[domain] = self._guesser.guess(domain, slots)
         return self._guessed[domain]
+
+
+def _intent(label: Label | None) -> str:
+    """We read `inform_intent(Rent)`, but people also write `inform_intent(intent=Rent)`."""
+    return (label.value or label.slot) if label else ""

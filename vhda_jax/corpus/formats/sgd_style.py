@@ -1,6 +1,7 @@
 """How real files of SGD or MultiWOZ 2.2 are written, for new dialogs to match."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from vhda_jax.corpus.formats import multiwoz_names
@@ -17,6 +18,8 @@ _OPEN_IN_MULTIWOZ = re.compile(
     r"\w+-(name|food|booktime|leaveat|arriveby|department)|(taxi|bus)-(departure|destination)"
 )
 _CAPITALS = {"Rentalcars": "RentalCars", "Ridesharing": "RideSharing"}
+# Of a slot's changes. MultiWOZ 2.2 has a few stray spans on categorical slots.
+_LEAST_SPANNED = 0.1
 
 
 class Style:
@@ -28,7 +31,8 @@ class Style:
         self.intents = IntentGuesser()
         self._slots: dict[str, str] = {}
         self._canonical: dict[tuple[str, str], str] = {}
-        self._spanned: set[str] = set()
+        self._spanned: Counter[str] = Counter()
+        self._changed: Counter[str] = Counter()
         self._spelt: set[str] = set()
         self._has_actions = False
         for record in real:
@@ -59,7 +63,7 @@ class Style:
     def has_spans(self, domain: str, slot: str) -> bool:
         """Categorical slots have none, even where the text spells their value."""
         name = native_slot(domain, self.slot(domain, slot))
-        if name in self._spanned:
+        if self._spanned[name] > _LEAST_SPANNED * self._changed[name]:
             return True
         if self.multiwoz and domain in multiwoz_names.DOMAINS:
             return bool(_OPEN_IN_MULTIWOZ.fullmatch(name))
@@ -81,6 +85,7 @@ class Style:
             return
         before, states[domain] = states.get(domain, {}), frame.state.slot_values
         changed = [slot for slot, values in states[domain].items() if before.get(slot) != values]
+        self._changed.update(native_slot(frame.service, slot) for slot in changed)
         used = {native_slot(frame.service, s): s for s in (*changed, *frame.state.requested_slots)}
         self._slots |= used
         slots = [name.removeprefix(f"{domain}-") for name in used]
