@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import load_corpus
 from vhda_jax.corpus.loading import splits_of
 
@@ -93,3 +94,10 @@ def test_acts_that_the_converter_from_2_2_writes_keep_their_slots(tmp_path):
         "inform(train-price=4 pounds)",
         "request(hotel-bookstay)",
     ]
+
+
+def test_the_folder_above_the_releases_points_to_them(tmp_path):
+    release(tmp_path, "MultiWOZ_2.2")
+    (tmp_path / "hotel_db.json").touch()
+    with pytest.raises(UserError, match=r"such as MultiWOZ_2\.2 or release\.zip\.$"):
+        load_corpus(tmp_path)

@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.corpus import Act, Dialog, Turn, load_corpus, read_dialogs, write_dialogs
+from vhda_jax.corpus import Act, Corpus, Dialog, Turn, load_corpus, read_dialogs, write_dialogs
 from vhda_jax.corpus.formats import FORMATS, format_named
 from vhda_jax.corpus.saving import convert_corpus, save_dialogs, unused_path, with_own_ids
 
@@ -142,3 +142,12 @@ def test_the_ids_that_a_report_is_given_are_those_of_the_file(name, id):
     save_dialogs(new, "out.data", like=corpus)
     assert [each.id for each in read_dialogs("out.data")] == [each.id for each in new]
     assert len({id, *(each.id for each in new)}) == 3
+
+
+@pytest.mark.parametrize("format", FORMATS, ids=lambda format: format.name)
+def test_reading_a_merged_file_reports_that_its_marks_are_lost(tmp_path, dialog, caplog, format):
+    made = [Dialog(id, dialog("thai | inform(food=thai)").turns) for id in "abc"]
+    path = tmp_path / f"merged{(*format.suffixes, '.data')[0]}"
+    save_dialogs(made[1:], path, like=Corpus("c", (made[0],)), format=format.name, merge=True)
+    assert len(read_dialogs(path)) == 3
+    assert "a synthetic dialog from a real one (2 times)" in caplog.text

@@ -14,6 +14,7 @@ import msgspec
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Dialog, Hypothesis
 from vhda_jax.corpus.display import counted, printable, quoted
+from vhda_jax.corpus.formats.labels import SYNTHETIC, UNREAD_MARK
 from vhda_jax.corpus.formats.source import Record, Source
 
 logger = logging.getLogger(__name__)
@@ -92,6 +93,8 @@ def check_fields(value: Any, known: Collection[str], place: str, losses: Losses)
         return
     for name in value:
         if name in known:
+            if name == SYNTHETIC and value[name] is True:
+                losses[UNREAD_MARK] += 1
             continue
         missing = [each for each in known if each not in value]
         if meant := difflib.get_close_matches(name.strip().lower(), missing, 1, cutoff=0.75):

@@ -11,6 +11,7 @@ from vhda_jax.corpus.dialog import DONTCARE, INFORM, REQUEST, Act, Dialog, Hypot
 from vhda_jax.corpus.formats import archives, dstc2_writer
 from vhda_jax.corpus.formats.base import Format, Losses
 from vhda_jax.corpus.formats.dstc2_files import LABEL, LOG, calls_in, parsed, session_id
+from vhda_jax.corpus.formats.labels import UNREAD_MARK
 from vhda_jax.corpus.formats.source import Source
 
 UNREAD = "SLU hypotheses, batch recognition, timings, caller ids, task texts and feedback"
@@ -49,6 +50,7 @@ class _LogTurn(msgspec.Struct):
 class _Log(msgspec.Struct, rename="kebab"):
     session_id: str
     turns: list[_LogTurn]
+    synthetic: bool = False
 
 
 class _Semantics(msgspec.Struct):
@@ -76,6 +78,8 @@ def _read(source: Source, losses: Losses) -> Iterator[tuple[str, Dialog]]:
             raise UserError(
                 f"{place}: {LOG} has {len(log.turns)} turns, but {LABEL} has {len(label.turns)}."
             )
+        if log.synthetic:
+            losses[UNREAD_MARK] += 1
         yield (
             str(place),
             Dialog(log.session_id, tuple(_turns(log, label, f"{place / LOG}", losses))),

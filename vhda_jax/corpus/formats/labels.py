@@ -10,6 +10,7 @@ from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats import limits
 
 SYNTHETIC = "synthetic"  # The field or column that marks the new dialogs in a merged file.
+UNREAD_MARK = "the mark that tells a synthetic dialog from a real one"
 
 _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("user", "usr", "customer", "client", "caller", "human"), "user"),

@@ -43,6 +43,7 @@ def layout_of(node: Node) -> Layout:
         raise UserError(
             f"{node.path}: has no training file. A dataset folder holds train.jsonl (or another "
             "train.*, or a folder train/), and optionally validation.*, test.* and ontology.json."
+            + _inside(node)
         )
     files = dialog_files(node)
     if len(files) > 1:
@@ -50,9 +51,19 @@ def layout_of(node: Node) -> Layout:
     return Layout([(file, None) for file in files], _find("ontology", node), acts=_acts_in(node))
 
 
+def _inside(folder: Node) -> str:
+    """A corpus is often one level further down."""
+    names = [
+        name
+        for name, each in folder.children.items()
+        if _matches(f".*(/|{_DATA_ENDING})", each) and not _matches(_NOT_DIALOGS, each)
+    ]
+    return f" Or name something in it, such as {' or '.join(names[:4])}." if names else ""
+
+
 def _lone(node: Node) -> Layout:
     """MultiWOZ's `data.json` is easily taken for its training split."""
-    if not _matches(r"data\.json", node):
+    if not _matches(r"(\w+_)?data\.json", node):
         return Layout([(node, None)])
     folder = Node(node.path.parent)
     if any(_matches(r"testlistfile\.(txt|json)", each) for each in folder.children.values()):

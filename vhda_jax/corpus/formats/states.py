@@ -9,7 +9,7 @@ from vhda_jax.corpus.dialog import DONTCARE, INFORM, Act, Dialog, Turn
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats import limits
 from vhda_jax.corpus.formats.base import Losses
-from vhda_jax.corpus.formats.labels import SYNTHETIC
+from vhda_jax.corpus.formats.labels import SYNTHETIC, UNREAD_MARK
 from vhda_jax.corpus.formats.spans import spells, squeezed
 
 GENERAL = "general"  # The domain of greetings and thanks.
@@ -48,8 +48,8 @@ def is_user(speaker: str, place: str) -> bool:
 
 def count_unread(record: Mapping[str, Any], read: Collection[str], losses: Losses) -> None:
     for name, value in record.items():
-        if value and name not in read and name != SYNTHETIC:
-            losses[f"the field {quoted(name)}"] += 1
+        if value and name not in read:
+            losses[UNREAD_MARK if name == SYNTHETIC else f"the field {quoted(name)}"] += 1
 
 
 def labelled_domains(dialog: Dialog) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from vhda_jax.corpus.dialog import Act, Dialog, Turn
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats.act_text import parse_acts
 from vhda_jax.corpus.formats.base import Losses
-from vhda_jax.corpus.formats.labels import next_goal, read_speaker
+from vhda_jax.corpus.formats.labels import SYNTHETIC, UNREAD_MARK, next_goal, read_speaker
 from vhda_jax.corpus.formats.table import EMPTY_GOAL, Row, Table
 
 # What people, R and pandas put in a cell of acts that has none.
@@ -89,6 +89,8 @@ def turn_number(table: Table, row: Row) -> int | None:
 
 def _count_unread(table: Table, rows: list[Row], losses: Losses) -> None:
     names, known = table.header.row.cells, set(table.header.columns.values())
+    if table.header.cell(rows[0], SYNTHETIC).strip().lower() in ("yes", "true", "1"):
+        losses[UNREAD_MARK] += 1
     for row in rows:
         for index, cell in enumerate(row.cells):
             if index not in known and cell.strip():
