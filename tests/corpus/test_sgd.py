@@ -174,6 +174,20 @@ def test_an_intent_given_as_a_value_is_the_active_one(dialog):
     assert [state["active_intent"] for state in states] == ["Find", "Rent"]
 
 
+def test_two_intents_in_a_turn_are_two_actions(dialog):
+    made = dialog("Find and rent | inform_intent(bikes_1-Find) inform_intent(bikes_1-Rent)")
+    (written,), _ = write("sgd", [made])
+    actions = written["turns"][0]["frames"][0]["actions"]
+    assert [each["values"] for each in actions] == [["Find"], ["Rent"]]
+
+
+def test_a_lost_inform_that_changes_nothing_is_called_so(dialog):
+    release = record(("Hi", frame("hotel", state={})), numbered=True)
+    made = dialog("East | inform(hotel-area=east)", "Where?", "East | inform(hotel-area=east)")
+    _, losses = write("multiwoz22", [made], Original((source([release]),)))
+    assert losses == {'the user\'s act "inform" where it only repeats the state': 1}
+
+
 def test_schema():
     slots = [
         {"name": "kind", "is_categorical": True, "possible_values": ["road", "cargo"]},

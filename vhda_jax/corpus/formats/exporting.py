@@ -67,13 +67,18 @@ class Domains:
 
     def count_differences(self, turns: Sequence[Turn], read_back: Dialog, losses: Losses) -> None:
         """Whatever the format's reader does not find again is lost, case and spaces aside."""
+        held: list[Label] = []
         for turn, found in zip(turns, read_back.turns, strict=False):
             acts = {_loosely(act) for act in found.acts}
             for label in self.labels(turn):
                 # An act without a slot may gain or lose its domain.
                 slots = [slot_name(label.domain, label.slot)] + [""] * (not label.slot)
                 if all(_loosely(Act(label.act, slot, label.value)) not in acts for slot in slots):
-                    losses[f"the {turn.speaker}'s act {quoted(label.act)}"] += 1
+                    repeats = turn.speaker == "user" and label in held
+                    lost = f"the {turn.speaker}'s act {quoted(label.act)}"
+                    losses[f"{lost} where it only repeats the state" if repeats else lost] += 1
+            if turn.speaker == "user":
+                held = list(map(self.label, turn.goal))
             goal = {_loosely(act) for act in found.goal}
             for act, domain, slot, value in map(self.label, turn.goal):
                 if _loosely(Act(act, slot_name(domain, slot), value)) not in goal:

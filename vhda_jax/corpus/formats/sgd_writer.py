@@ -183,7 +183,7 @@ class _Framer:
             values = [spelt] if value else []
             canonical = [self._style.canonical(domain, slot, value)] if value else []
         action = {"act": act.upper(), "canonical_values": canonical, "slot": name, "values": values}
-        last = actions[-1] if actions else {}
+        last = actions[-1] if actions and act not in INTENT_ACTS else {}  # One intent an action.
         if values and last.get("values") and (last["act"], last["slot"]) == (act.upper(), name):
             last["values"] += values  # "Mexican, Italian or something else?" is one action.
             last["canonical_values"] += canonical
