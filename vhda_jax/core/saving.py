@@ -16,7 +16,7 @@ from vhda_jax.core.checkpoint_files import Record, read_item
 from vhda_jax.core.checkpoints import Checkpoints
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.hosts import Hosts
-from vhda_jax.core.metrics_log import History, read_rows, write_rows
+from vhda_jax.core.metrics_log import History, Row, best_step, read_rows, write_rows
 from vhda_jax.core.update import TrainState
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,12 @@ class Saver:
             if self._hosts.first:
                 state = self._read(step, state)
         return self._hosts.spread(state)
+
+    def best_kept(self, rows: list[Row]) -> int:
+        """The step of the best of `rows` that has a checkpoint, or 0."""
+        self.wait()
+        kept = self._hosts.ask_first(self._checkpoints.steps, list[int])
+        return best_step([row for row in rows if row.step in kept])
 
     def wants_turn(self) -> bool:
         """Whether `save` should be called now: it is overdue, or has a failure to report."""

@@ -14,8 +14,9 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 
 from vhda_jax.core.devices import distribute, replicate, replicated, single_device_mesh
+from vhda_jax.core.metrics_log import Row
 from vhda_jax.core.settings import TrainingConfig
-from vhda_jax.core.update import Loss, TrainState, initial_state, update
+from vhda_jax.core.update import Loss, Optimiser, TrainState, initial_state, update
 
 STEPS_IN_FLIGHT = 2
 """Enough to hide the host's work, and few enough for a prompt stop."""
@@ -39,14 +40,22 @@ class Task:
     warmup_steps: int = 0
     """Patience is not spent before this step."""
     mesh: Mesh = field(default_factory=single_device_mesh)
+    optimiser: Optimiser | None = None
+    """By default Adam at a constant rate."""
+    review: Callable[[TrainState, list[Row], Callable[[], TrainState]], TrainState] | None = None
+    """After each scheduled validation, from the state and the rows so far to the state to go on
+    from. The third argument reads the best earlier checkpoint."""
+    converged: Callable[[list[Row]], bool] = lambda rows: False
+    """Whether the scheduled rows so far end the run."""
 
 
 def compile_update(
-    loss: Loss, config: TrainingConfig, mesh: Mesh | None = None
+    loss: Loss, config: TrainingConfig, mesh: Mesh | None = None, optimiser: Optimiser | None = None
 ) -> Callable[..., Any]:
     """From state, batch and key to state and terms. Several devices need their `mesh` named."""
     placement = None if mesh is None else replicated(mesh)
-    return jax.jit(partial(update, loss, config), donate_argnums=0, out_shardings=placement)
+    step = partial(update, loss, config, optimiser=optimiser)
+    return jax.jit(step, donate_argnums=0, out_shardings=placement)
 
 
 def fresh_state(task: Task, config: TrainingConfig, key: Array) -> TrainState:
@@ -66,7 +75,7 @@ def state_shapes(task: Task, config: TrainingConfig) -> TrainState:
 def _start(task: Task, config: TrainingConfig, key: Array) -> TrainState:
     # A weakly typed leaf would come back strong, and the step would be compiled again.
     params = jax.tree.map(lambda x: jax.lax.convert_element_type(x, x.dtype), task.init(key))
-    return initial_state(params, config)
+    return initial_state(params, config, task.optimiser)
 
 
 def run_steps(

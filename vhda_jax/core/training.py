@@ -5,7 +5,8 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,7 @@ class _Loop:
 
     def finished(self) -> bool:
         stalled = self.history.rows_since_best(self._task.warmup_steps) >= self._patience
+        stalled |= self._task.converged(self.history.scheduled)
         return stalled or self.history.step >= self._last_step
 
     def validation_due(self) -> bool:
@@ -103,10 +105,17 @@ class _Loop:
             state = self._saver.restore(history.step, state_shapes(task, config))
         else:
             state = fresh_state(task, config, init_key)
-        advance = compile_update(task.loss, config, task.mesh)
-        steps = run_steps(advance, state, task, noise_key, range(history.step, self._last_step))
+        advance = compile_update(task.loss, config, task.mesh, task.optimiser)
+        running = ExitStack()
+
+        def steps_from(state: TrainState) -> Iterator[tuple[dict[str, Array], TrainState]]:
+            running.close()
+            left = range(history.step, self._last_step)
+            return running.enter_context(closing(run_steps(advance, state, task, noise_key, left)))
+
+        steps = steps_from(state)
         started = time.monotonic() - history.seconds
-        with closing(steps), progress("steps", self._last_step) as report:
+        with running, progress("steps", self._last_step) as report:
             while self.validation_due() or not self.finished():
                 request = _GO_ON
                 if not self.validation_due():
@@ -114,6 +123,9 @@ class _Loop:
                 history.seconds = time.monotonic() - started
                 if request <= _SAVE and self.validation_due():  # A stop leaves it for later.
                     self._validate(state)
+                    if task.review and self._on_schedule():
+                        state = task.review(state, history.scheduled, partial(self._best, state))
+                        steps = steps_from(state)
                 self._saver.save(state, history)
                 self._stop_if_signalled()
         self._saver.wait()
@@ -153,6 +165,10 @@ class _Loop:
         figures = self._finite(self._task.validate(state.average), self.history.step)
         self.history.add_validation(figures, scheduled=self._on_schedule())
         logger.info("%s", _describe(self.history.rows[-1]))
+
+    def _best(self, current: TrainState) -> TrainState:
+        step = self._saver.best_kept(self.history.scheduled[:-1])
+        return self._saver.restore(step, current)._replace(step=current.step) if step else current
 
     def _stop_if_signalled(self) -> None:
         if number := int(self._hosts.highest(self._signals.received)):
