@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -23,19 +24,23 @@ _TRACKERS = ("rnn", "gce", "glad")
 
 @dataclass(frozen=True)
 class Arguments:
-    """Time training, generation and the trackers, each in a process of its own.
+    """Time training, generation, the trackers and the text models, each in a process of its own.
 
     Example: python -m run.benchmark --dataset woz2
     """
 
     dataset: str = "sample"
     """The corpus to time training on."""
-    work: tuple[Literal["training", "generation", "trackers", "growth"], ...] = (
+    work: tuple[Literal["training", "generation", "trackers", "text", "growth"], ...] = (
         "training",
         "generation",
         "trackers",
+        "text",
     )
-    """growth is training on ten times the corpus, and with two very long dialogs added."""
+    """growth is training on ten times the corpus, and with two very long dialogs added. On a
+    corpus of sentences, only text is done."""
+    text_models: tuple[str, ...] = ("dvam",)
+    """Whose training step text times: dvam (its first stage), gvam, vae, vae-lagging or lm."""
     presets: tuple[Preset, ...] = ("small", "paper")
     """The sizes to measure."""
     precisions: tuple[Precision, ...] = ("float32",)
@@ -74,9 +79,18 @@ def _measurements(arguments: Arguments) -> Iterator[tuple[str, Callable[..., lis
     from vhda_jax.corpus import load_corpus
     from vhda_jax.evaluation import speed
     from vhda_jax.evaluation.command_speed import command_speed
+    from vhda_jax.evaluation.text.datasets import holds_sentences, load_texts
+    from vhda_jax.evaluation.text.speed import text_speed
 
-    corpus = load_corpus(arguments.dataset)
-    for preset in arguments.presets:
+    of_dialogs = [work for work in arguments.work if work != "text"]
+    if holds_sentences(arguments.dataset) and "text" in arguments.work:
+        of_dialogs = []
+    if "text" in arguments.work:
+        texts = load_texts(arguments.dataset)
+        for case in product(arguments.text_models, arguments.presets, arguments.precisions):
+            yield "text", partial(text_speed, texts, *case)
+    for preset in arguments.presets if of_dialogs else ():
+        corpus = load_corpus(arguments.dataset)
         measures: dict[str, list[Callable[..., list[Speed]]]] = {
             "training": [
                 partial(speed.training_speed, corpus, preset, p) for p in arguments.precisions
@@ -91,7 +105,7 @@ def _measurements(arguments: Arguments) -> Iterator[tuple[str, Callable[..., lis
             ],
             "growth": [partial(speed.growth_speed, corpus, preset)],
         }
-        yield from ((work, measure) for work in arguments.work for measure in measures[work])
+        yield from ((work, measure) for work in of_dialogs for measure in measures[work])
     if arguments.run is not None:
         yield "commands", partial(command_speed, arguments.run, arguments.num)
 

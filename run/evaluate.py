@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from run._cli import run_command
 from run._jax import use_compilation_cache
@@ -15,6 +15,8 @@ from vhda_jax.core.settings import require_within
 class Arguments:
     """Print a run's ELBO, its use of the conversation latent and label quality, as JSON.
 
+    For a text model: Rec, KL, the perplexity that they bound, and its use of the latent.
+
     Example: python -m run.evaluate --run runs/woz2-vhda --generated synthetic.jsonl
     """
 
@@ -23,22 +25,43 @@ class Arguments:
     split: Literal["test", "validation", "train"] | None = None
     """By default test, or validation where the corpus has no test split."""
     generated: Path | None = None
-    """A file of dialogs to measure beside the real ones."""
+    """A file of dialogs to measure beside the real ones, or for a text model, of sentences."""
+    samples: int = 10
+    """For vae and gvam: draws of the latent, for Rec and the importance-weighted NLL."""
     seed: int = 0
     """For the latents' noise and the shuffles."""
 
 
 def command(arguments: Arguments) -> None:
+    from dvam_jax.run_folder import is_text_run
+
+    require_within(arguments, "seed", 0, 2**32)
+    require_within(arguments, "samples", 1)
+    use_compilation_cache()
+    measure = _of_text_model if is_text_run(arguments.run) else _of_dialog_model
+    print(json.dumps(measure(arguments), indent=2))
+
+
+def _of_text_model(arguments: Arguments) -> dict[str, Any]:
+    from dvam_jax import evaluate, load_run
+    from vhda_jax.evaluation.text.datasets import read_for
+    from vhda_jax.evaluation.text.samples import sample_figures
+
+    run = load_run(arguments.run)
+    generated = read_for(run.texts, arguments.generated) if arguments.generated else None
+    figures = evaluate(run, arguments.split, samples=arguments.samples, seed=arguments.seed)
+    return figures | ({"generated": sample_figures(generated, run)} if generated else {})
+
+
+def _of_dialog_model(arguments: Arguments) -> dict[str, Any]:
     from vhda_jax.augment import load_run
     from vhda_jax.corpus import read_dialogs
     from vhda_jax.evaluation.run_metrics import run_metrics
 
-    require_within(arguments, "seed", 0, 2**32)
-    use_compilation_cache()
     generated = read_dialogs(arguments.generated) if arguments.generated else ()
     run = load_run(arguments.run)
     split = arguments.split or ("test" if run.prepared.corpus.test else "validation")
-    print(json.dumps(run_metrics(run, split, generated, seed=arguments.seed), indent=2))
+    return run_metrics(run, split, generated, seed=arguments.seed)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

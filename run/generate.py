@@ -1,4 +1,4 @@
-"""Write new labelled dialogs with a trained model."""
+"""Write new labelled dialogs with a trained model, or sentences with a text model."""
 
 import sys
 from collections import deque
@@ -21,21 +21,27 @@ from vhda_jax.core.settings import Decoding, Precision
 class Arguments:
     """Write exactly --num new labelled dialogs, and say how many turns were rejected and why.
 
+    A text model writes --num sentences from its prior, one to a line.
+
     Example: python -m run.generate --run runs/woz2-vhda --num 600 --out synthetic.jsonl
     """
 
     run: Path
     """A folder that the train command made."""
-    num: int
-    """How many dialogs."""
+    num: int | None = None
+    """How many dialogs or sentences. It is needed, unless --reconstruct is given."""
+    reconstruct: Path | None = None
+    """For a text model: write each line of this file again, from its latents."""
     out: Path | None = None
     """The file to write. Without it the dialogs are printed for reading."""
-    source: Literal["posterior", "prior"] = "posterior"
-    """Draw each dialog's latent near that of a training dialog, or from N(0, I)."""
+    source: Literal["posterior", "prior"] | None = None
+    """Draw each dialog's latent near that of a training dialog (the default), or from N(0, I)."""
     decoding: Literal["sample", "greedy", "beam"] | None = None
-    """By default vhda samples, and vhda-paper takes a beam."""
+    """By default vhda-paper takes a beam, a reconstruction is greedy, and all else samples."""
     temperature: float = Decoding.temperature
     """For sampling: lower is safer, higher more varied."""
+    min_p: float = Decoding.min_p
+    """For sampling: bar words with under this share of the likeliest's chance. 0 bars none."""
     beam_size: int = Decoding.beam_size
     """For beam decoding."""
     precision: Precision = "float32"
@@ -50,8 +56,15 @@ class Arguments:
 
 
 def command(arguments: Arguments) -> None:
+    from dvam_jax.run_folder import is_text_run
     from vhda_jax.corpus.formats import output_format
 
+    if (arguments.num is None) == (arguments.reconstruct is None):
+        raise UserError("Give --num, or for a text model either that or --reconstruct.")
+    if is_text_run(arguments.run):
+        return _write_sentences(arguments)
+    if arguments.reconstruct is not None:
+        raise UserError(f"{arguments.run}: is no run of a text model, which --reconstruct needs.")
     if arguments.out is not None:
         output_format(arguments.out, arguments.format)
     elif arguments.format is not None:
@@ -61,6 +74,45 @@ def command(arguments: Arguments) -> None:
         use_a_device_per_core()
     with joined(arguments.hosts) as together:
         _generate(arguments, together)
+
+
+def _decoding(arguments: Arguments, default: Literal["sample", "greedy", "beam"]) -> Decoding:
+    return Decoding(
+        method=arguments.decoding or default,
+        temperature=arguments.temperature,
+        min_p=arguments.min_p,
+        beam_size=arguments.beam_size,
+        precision=arguments.precision,
+    )
+
+
+def _write_sentences(arguments: Arguments) -> None:
+    from dvam_jax import generate, load_run, reconstruct
+    from dvam_jax.run_folder import files_in
+    from vhda_jax.corpus.display import printable
+    from vhda_jax.corpus.loading import refuse_overwrite
+    from vhda_jax.evaluation.text.datasets import read_for, write_sentences
+
+    if arguments.format or arguments.source == "posterior" or arguments.hosts != HostFlags():
+        raise UserError(
+            "A text model writes plain lines from its prior, on one host. "
+            "Leave out --format, --source and the hosts' flags."
+        )
+    use_compilation_cache()
+    run, given = load_run(arguments.run, checkpoint=arguments.checkpoint), arguments.reconstruct
+    if arguments.out is not None:
+        inputs = files_in(arguments.run, run.manifest) + ([given] if given else [])
+        refuse_overwrite(arguments.out, inputs)
+    decoding = _decoding(arguments, "greedy" if given else "sample")
+    sentences = (
+        reconstruct(run, read_for(run.texts, given), seed=arguments.seed, decoding=decoding)
+        if given
+        else generate(run, arguments.num or 0, seed=arguments.seed, decoding=decoding)
+    )
+    if arguments.out is None:
+        print("\n".join(map(printable, sentences)))
+    else:
+        write_sentences(sentences, arguments.out)
 
 
 def _generate(arguments: Arguments, together: Callable[[], AbstractContextManager[None]]) -> None:
@@ -77,18 +129,13 @@ def _generate(arguments: Arguments, together: Callable[[], AbstractContextManage
         run = load_run(arguments.run, checkpoint=arguments.checkpoint)
         if arguments.out is not None:
             refuse_overwrite(arguments.out, files_in(arguments.run, run.manifest))
-    decoding = Decoding(
-        method=arguments.decoding or default_method(run.prepared.config),
-        temperature=arguments.temperature,
-        beam_size=arguments.beam_size,
-        precision=arguments.precision,
-    )
+    decoding = _decoding(arguments, default_method(run.prepared.config))
     tally = Tally()
     dialogs = generate(
         run,
-        arguments.num,
+        arguments.num or 0,
         seed=arguments.seed,
-        source=arguments.source,
+        source=arguments.source or "posterior",
         decoding=decoding,
         tally=tally,
     )

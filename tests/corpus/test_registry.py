@@ -79,7 +79,7 @@ def test_without_a_network_the_error_says_what_to_put_where(server, tmp_path):
 
 def test_every_registered_file_has_a_checksum_but_for_dstc2s():
     for name, entry in registry.public_corpora().items():
-        assert entry.files or registry.public_corpora()[entry.cut_from].files
+        assert entry.files or entry.sentences or registry.public_corpora()[entry.cut_from].files
         for files in entry.files.values():
             for file in files if isinstance(files, tuple) else [files]:
                 assert file.url.startswith("https://")

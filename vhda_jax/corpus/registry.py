@@ -46,7 +46,8 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     `files` is keyed by role: a split's name, "ontology", or another word for a file that gives
     its own splits. A split of many files lies in a folder, named as in their URLs. With `cut_from`
-    the files are another entry's, of which this corpus is one `domain`.
+    the files are another entry's, of which this corpus is one `domain`. A corpus of `sentences` is
+    for the text models, and has no `files` if they have no stable address.
     """
 
     description: str
@@ -57,6 +58,7 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cut_from: str | None = None
     domain: str | None = None
     test_stand_in: str | None = None  # Under $VHDA_DATA_DIR, for a copy that lacks its test split.
+    sentences: bool = False
 
 
 def bundled_data() -> Path:
@@ -79,6 +81,11 @@ def locate(name: str) -> Layout:
     """A public corpus's files: from $VHDA_DATA_DIR, else the cache, else downloaded."""
     name = public_corpora()[name].cut_from or name
     entry = public_corpora()[name]
+    if entry.sentences:
+        raise UserError(
+            f"{name} holds sentences, and no dialogs. "
+            "It is for the text models: train --model dvam, gvam, vae or lm."
+        )
     layout = Layout([])
     for role, files in entry.files.items():
         if isinstance(files, RemoteFile):
@@ -93,6 +100,23 @@ def locate(name: str) -> Layout:
         layout.files += [(file, split) for node in nodes for file in dialog_files(node)]
         layout.ontology = layout.ontology or (None if split else ontology_in(nodes))
     return layout
+
+
+def locate_sentences(name: str) -> dict[str, Path] | Path:
+    """A corpus of sentences: its files by split, or the user's folder where none can be fetched."""
+    entry, own = public_corpora()[name], _data_dir(name)
+    if entry.files:
+        return {
+            split: _in_data_dir(name, file) or _fetch(name, entry, file, file.name)
+            for split, file in entry.files.items()
+            if isinstance(file, RemoteFile)
+        }
+    if own is None or not own.is_dir():
+        raise UserError(
+            f"{name}: cannot be downloaded, as it has no stable address; see {entry.source}. Put "
+            f"its train.txt, valid.txt and test.txt in {own or f'${DATA_DIR_VARIABLE}/{name}'}."
+        )
+    return own
 
 
 def _split_folder(name: str, entry: Entry, role: str, files: tuple[RemoteFile, ...]) -> list[Path]:

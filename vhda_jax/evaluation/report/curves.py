@@ -41,7 +41,7 @@ def read_curves(run: Path) -> Curves | None:
         for name in best.validation
         if name.startswith("kl_")
     }
-    return Curves(_chart(loss, last.step), _chart(kl, last.step), best, last)
+    return Curves(chart(loss, last.step), chart(kl, last.step), best, last)
 
 
 def _negative_elbo(row: Row) -> float:
@@ -50,6 +50,6 @@ def _negative_elbo(row: Row) -> float:
     return sum(row.train[name] for name in terms or ["loss"])
 
 
-def _chart(lines: dict[str, list[tuple[int, float]]], steps: int) -> Chart:
+def chart(lines: dict[str, list[tuple[int, float]]], steps: int) -> Chart:
     heights = (value for points in lines.values() for _, value in points)
     return Chart(lines, axis_over([steps], finest=1), axis_over(heights))

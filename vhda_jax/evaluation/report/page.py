@@ -57,12 +57,22 @@ def require_free(path: Path, inputs: Iterable[Path]) -> None:
     raise UserError(f"{path}: is no report, and is where the report goes. Move it.")
 
 
+def cause_of(error: Exception) -> str:
+    kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+    return kind + str(error).partition("\n")[0]
+
+
 def write_page(page: Page, path: Path, inputs: Iterable[Path]) -> None:
     require_free(path, inputs)
     write_atomically(path, render(page).encode())
 
 
 def render(page: Page) -> str:
+    limits = {"LONG_TURN": LONG_TURN, "MOST_MEASURED": MOST_MEASURED, "OFTEN": OFTEN}
+    return fill("page.html", page=page, **limits, **_about_dialogs(page))
+
+
+def fill(template: str, **values: Any) -> str:
     loader = jinja2.PackageLoader(__package__)
     environment = jinja2.Environment(
         loader=loader,
@@ -74,18 +84,14 @@ def render(page: Page) -> str:
     )
     style, script = (loader.get_source(environment, name)[0] for name in ("page.css", "filter.js"))
     environment.globals.update(
-        _about_dialogs(page),
-        page=page,
+        values,
         version=__version__,
         style=Markup(style),
         script=Markup(script),
         # A second guard behind the escaping: only these two may run, and nothing may be fetched.
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
-        LONG_TURN=LONG_TURN,
-        MOST_MEASURED=MOST_MEASURED,
-        OFTEN=OFTEN,
     )
-    return environment.get_template("page.html").render()
+    return environment.get_template(template).render()
 
 
 def _about_dialogs(page: Page) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from vhda_jax.corpus.dialog import Corpus, Dialog
 from vhda_jax.corpus.loading import hold_out
 from vhda_jax.evaluation.report.census import Census
 from vhda_jax.evaluation.report.curves import read_curves
-from vhda_jax.evaluation.report.page import PAGE, Page, write_page
+from vhda_jax.evaluation.report.page import PAGE, Page, cause_of, write_page
 
 logger = logging.getLogger(__name__)
 
@@ -44,12 +44,12 @@ def _draw(folder: Path, hosts: Hosts) -> tuple[list[Dialog], list[str]]:
             try:
                 run = load_run(folder)
             except Exception as error:
-                raise UserError(_cause(error)) from error
+                raise UserError(cause_of(error)) from error
         for dialog in generate(run, SAMPLE_SIZE, tally=tally):
             dialogs.append(dialog)
     except Exception as error:
         cautions.append(f"The sample of dialogs is {'short' if dialogs else 'missing'}. ")
-        cautions[0] += _cause(error)
+        cautions[0] += cause_of(error)
         logger.warning("%s", cautions[0])
     if tally.style_waived:
         cautions.append("The model writes so badly that style was not checked. Train for longer.")
@@ -75,11 +75,6 @@ def _write_or_warn(
         )
         write_page(page, folder / PAGE, map(Path, manifest.sources))
     except Exception as error:
-        logger.warning("The run is saved, but not its report: %s", _cause(error))
+        logger.warning("The run is saved, but not its report: %s", cause_of(error))
         return False
     return True
-
-
-def _cause(error: Exception) -> str:
-    kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-    return kind + str(error).partition("\n")[0]

@@ -1,0 +1,104 @@
+"""One pass of any of the models over a batch: encode, take the latents, and decode."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from dvam_jax.batches import Batch
+from dvam_jax.codebook import Codebook, quantise
+from dvam_jax.config import TextConfig
+from dvam_jax.decoder import init_decoder, teacher_forced
+from dvam_jax.gaussian_prior import as_gaussian, gaussian_prior, init_gaussian_prior
+from dvam_jax.layers import Params, init_weights, lstm_shapes, run_lstm
+from dvam_jax.noise import normal
+from vhda_jax.core.gaussian import Gaussian, gaussian_kl, log_density, reparameterise
+from vhda_jax.core.products import product
+from vhda_jax.core.update import CARRIED
+
+
+class Pass(NamedTuple):
+    """Each has `[steps, lanes]` first, and is None where the model has no such thing.
+
+    Costs are in nats, and zero in padding. A VAE's latent lies in its sentence's last cell.
+    """
+
+    rec: Array | None = None
+    """-log p(x_t | x_<t, z)"""
+    kl: Array | None = None
+    """KL(q(z_t | x) || p(z_t | z_<t)), with what GVAM pays to stop or go on."""
+    kl_by_unit: Array | None = None
+    log_ratio: Array | None = None
+    """The log q - log p of this draw, whose mean is `kl`."""
+    commitment: Array | None = None
+    codes: Array | None = None
+    encoded: Array | None = None
+    """The vector that DVAM quantises."""
+    mean: Array | None = None
+    """Of q(z_t | x). For DVAM that is the code's vector."""
+    std: Array | None = None
+    attention: Array | None = None
+
+
+def init_network(config: TextConfig, words: int, key: PRNGKeyArray) -> Params:
+    """All that gradients train. DVAM needs a code book too, and later a prior."""
+    encoder_key, decoder_key, prior_key = jax.random.split(key, 3)
+    params = {"decoder": init_decoder(config, words, decoder_key)}
+    if config.latent != "none":
+        outputs = config.latent_size * (1 if config.latent == "discrete" else 2)
+        shapes = lstm_shapes(config.word_size, config.hidden_size)
+        shapes |= {"embedding": (words, config.word_size), "output": (config.hidden_size, outputs)}
+        params["encoder"] = init_weights(encoder_key, shapes, config.init_range)
+    if config.latent == "gaussian":
+        params["prior"] = init_gaussian_prior(config, prior_key)
+    return params
+
+
+def codebook_of(params: Params) -> Codebook:
+    return Codebook(**params[CARRIED]["codebook"])
+
+
+def encode(config: TextConfig, params: Params, batch: Batch) -> Float[Array, "steps lanes output"]:
+    """A VAE's batch is not closed, so it reads the targets: the words and then the boundary."""
+    tokens = batch.tokens if config.attends else jnp.maximum(batch.targets, 0)
+    encoder = params["encoder"]
+    return product(run_lstm(encoder, encoder["embedding"][tokens], batch.starts), encoder["output"])
+
+
+def forward(
+    config: TextConfig, params: Params, batch: Batch, *, key: PRNGKeyArray, dropout: bool
+) -> Pass:
+    latent_key, dropout_key = jax.random.split(key)
+    latents, found = None, Pass()
+    if config.latent == "discrete":
+        encoded = encode(config, params, batch)
+        codes, latents, commitment = quantise(codebook_of(params), encoded)
+        found = Pass(commitment=batch.mask * commitment, codes=codes, encoded=encoded, mean=latents)
+    elif config.latent != "none":
+        latents, found = _gaussian_latents(config, params, batch, latent_key)
+    rec, attention = teacher_forced(
+        config, params["decoder"], batch, latents, dropout_key if dropout else None
+    )
+    return found._replace(rec=rec, attention=attention)
+
+
+def _gaussian_latents(
+    config: TextConfig, params: Params, batch: Batch, key: PRNGKeyArray
+) -> tuple[Array, Pass]:
+    posterior = as_gaussian(encode(config, params, batch))
+    latents = reparameterise(posterior, normal(key, batch, config.latent_size))
+    if config.attends:
+        (prior, length), counted = gaussian_prior(params["prior"], latents, batch), batch.mask
+    else:
+        prior = Gaussian(jnp.zeros_like(latents), jnp.ones_like(latents))
+        length, counted = jnp.float32(0), batch.ends
+    by_unit = gaussian_kl(*jax.tree.map(lambda part: part[..., None], (posterior, prior)))
+    log_ratio = log_density(posterior, latents) - log_density(prior, latents)
+    return latents, Pass(
+        kl=jnp.where(counted, by_unit.sum(-1) + length, 0),
+        kl_by_unit=jnp.where(counted[..., None], by_unit, 0),
+        log_ratio=jnp.where(counted, log_ratio + length, 0),
+        mean=posterior.mean,
+        std=posterior.std,
+    )

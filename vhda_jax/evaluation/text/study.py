@@ -1,0 +1,91 @@
+"""A folder of several runs, each trained and scored once however often the command is run."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+
+from dvam_jax.fitting import fit
+from dvam_jax.presets import preset
+from dvam_jax.run_folder import Run, load_run, seconds_spent
+from dvam_jax.texts import Texts
+from vhda_jax.core.cache import fingerprint
+from vhda_jax.core.folders import claimed, digest, read_record, read_versioned, write_record
+from vhda_jax.core.settings import override
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+Figures = dict[str, Any]
+_SCORES = "scores.json"
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+
+
+class _Scored(msgspec.Struct):
+    of: str
+    """A digest of the weights and of how they were scored."""
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Study:
+    texts: Texts
+    folder: Path
+    preset: str
+    steps: int | None
+    settings: Mapping[str, Any]
+
+    @contextmanager
+    def held(self, kind: str) -> Iterator[None]:
+        manifest = f"{kind}.json"
+
+        def read(folder: Path) -> object:
+            return read_versioned(folder, manifest, _Manifest, FORMAT, command=kind)
+
+        with claimed(self.folder, manifest, read, kind=kind):
+            write_record(self.folder / manifest, _Manifest(FORMAT))
+            yield
+
+    def settings_of(self, model: str, **more: Any) -> dict[str, Any]:
+        """All of them. It raises for a bad one, so call it before any long work."""
+        config, training = override(*preset(self.preset, model=model), {**self.settings, **more})
+        return asdict(config) | asdict(training)
+
+    def trained(self, name: str, model: str, **more: Any) -> Run:
+        jax.clear_caches()  # The programs of the run before would pile up.
+        folder, settings = self.folder / name, {**self.settings, **more}
+        fit(
+            self.texts, folder, model=model, preset=self.preset, steps=self.steps, settings=settings
+        )
+        return load_run(folder)
+
+    def scored(self, name: str, run: Run, how: object, measure: Callable[[], Figures]) -> Figures:
+        """`measure()`, which must depend on nothing but the run and the record `how`."""
+        path, of = self.folder / name / _SCORES, digest((fingerprint(run.params), how))
+        if not path.exists() or read_record(path, _Scored).of != of:
+            logger.info("Scoring %s.", name)
+            write_record(path, _Scored(of, measure()))
+        minutes = seconds_spent(self.folder / name) / 60
+        return read_record(path, _Scored).figures | {
+            "steps": run.manifest.steps,
+            "minutes": minutes,
+        }
+
+
+def markdown_table(columns: Mapping[str, tuple[str, str]], rows: Mapping[str, Figures]) -> str:
+    """`columns` has each heading's figure and format. The first heads the rows' names."""
+    cells = list(columns.values())[1:]
+    lines = [list(columns), ["---", *["--:"] * len(cells)]]
+    lines += [
+        [name, *(format(row[figure], spec) if figure in row else "" for figure, spec in cells)]
+        for name, row in rows.items()
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
