@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vhda_jax.core.lanes import Grid, balanced_batches, grown, pack, plan_grid
+from vhda_jax.core.lanes import Grid, balanced_batches, grown, pack, plan_grid, plan_long_grid
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -35,6 +35,14 @@ def test_a_freak_length_changes_the_shape_of_its_own_batch_alone():
     assert grid.steps == 10
     assert pack(usual, grid)[0].sequence.shape == grid
     assert pack(freak, grid)[0].sequence.shape[0] == 640
+
+
+def test_a_long_grid_holds_its_batches_in_whole_vectors_and_about_as_many_cells():
+    batches = list(np.random.default_rng(0).integers(5, 20, (20, 32)))
+    short, long = (plan(np.concatenate(batches), batches) for plan in (plan_grid, plan_long_grid))
+    assert long.lanes % 8 == 0
+    assert grown(long, batches) == long
+    assert np.prod(long) <= 1.05 * np.prod(short)
 
 
 def test_an_epoch_has_every_example_once_in_batches_of_like_size():

@@ -71,6 +71,15 @@ def test_a_very_long_dialog_or_utterance_enlarges_no_other_batch(prepared, with_
     assert all(cells(batch).sum() <= 1.15 * plain.sum() for batch in usual)
 
 
+def test_a_batch_with_more_turns_and_tokens_than_planned_loses_none(prepared):
+    planned, cramped = (Shards(prepared.batches(), 2, [0, 1]) for _ in range(2))
+    cramped.layout = planned.layout._replace(turns=3, tokens=5)
+    batch = cramped.at_step(0)
+    assert contents(batch) == contents(planned.at_step(0))
+    for words, tokens in zip(batch.words.ids, batch.tokens, strict=True):
+        assert set(tokens) == {0, 1, *words.ravel()}
+
+
 def test_ten_times_the_dialogs_is_ten_times_the_batches_and_no_larger(prepared, sample):
     once, tenfold = (prepared.batches(sample.train * times, batch_size=14) for times in (1, 10))
     assert tenfold.per_epoch == 10 * once.per_epoch

@@ -22,7 +22,7 @@ def test_padding_packing_and_neighbours_change_no_cost_even_under_dropout(untrai
     batches = prepared.batches()
     costs = jax.jit(partial(dialog_costs, prepared.model, params, key=KEY, dropout=True))
     whole = costs(pack_batch(batches.dialogs, np.arange(6), Shards(batches, 1, [0]).layout))
-    roomy = Layout(7, Grid(40, 2), Grid(61, 9), Grid(9, 20), Grid(30, 3))
+    roomy = Layout(7, 70, 300, Grid(40, 2), Grid(61, 9), Grid(9, 20), Grid(30, 3))
     for chosen in ([4, 1, 3], [2]):
         part = costs(pack_batch(batches.dialogs, np.array(chosen), roomy))
         chex.assert_trees_all_close(

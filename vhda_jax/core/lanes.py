@@ -62,15 +62,36 @@ def plan_grid(all_lengths: np.ndarray, batches: Iterable[np.ndarray]) -> Grid:
     if not lengths.size:
         return Grid(1, 1)
     steps = longest_usual(lengths)
-    needed = [_lanes_needed(batch[batch <= steps], steps) for batch in batches]
-    # The spread seen so far, once more, and a little besides, is the room for unseen batches.
-    return Grid(steps, int(np.ceil(1.02 * (2 * max(needed) - np.median(needed)))))
+    return Grid(steps, room_for([_lanes_needed(batch[batch <= steps], steps) for batch in batches]))
 
 
-def aligned(grid: Grid) -> Grid:
-    """As many cells, in a number of lanes that fills the hardware's vectors."""
-    lanes = grid.lanes - grid.lanes % _VECTOR or grid.lanes
-    return Grid(-(-grid.steps * grid.lanes // lanes), lanes)
+def room_for(needed: Sequence[int]) -> int:
+    """The spread seen so far, once more, and a little besides, is the room for unseen batches."""
+    return int(np.ceil(1.02 * (2 * max(needed) - np.median(needed))))
+
+
+def doubled(room: int, needed: int) -> int:
+    """`room`, doubled until it is enough; few shapes can thus arise."""
+    while room < needed:
+        room *= 2
+    return room
+
+
+def plan_long_grid(all_lengths: np.ndarray, batches: Sequence[np.ndarray]) -> Grid:
+    """`plan_grid` in fewer and longer lanes, which pack tighter and fill the hardware's vectors."""
+    shortest, lanes = plan_grid(all_lengths, batches)
+    if lanes < _VECTOR:
+        return Grid(shortest, lanes)
+    cells, lanes = shortest * lanes, lanes - lanes % _VECTOR
+
+    def steps_needed(lengths: np.ndarray) -> int:
+        steps = max(shortest, -(-int(lengths.sum()) // lanes))
+        while _lanes_needed(lengths, steps) > lanes:
+            steps += 1
+        return steps
+
+    needed = [steps_needed(batch[batch <= shortest]) for batch in batches]
+    return Grid(min(room_for(needed), max(-(-cells // lanes), *needed)), lanes)
 
 
 def _surely_fit(lengths: np.ndarray, grid: Grid) -> bool:
@@ -81,15 +102,13 @@ def _surely_fit(lengths: np.ndarray, grid: Grid) -> bool:
 
 
 def grown(grid: Grid, batches: Sequence[np.ndarray]) -> Grid:
-    """`grid`, with a side doubled until it holds each of `batches`; few shapes can thus arise."""
+    """`grid`, with a side doubled until it holds each of `batches`."""
     steps, lanes = grid
     while any(steps < lengths.max(initial=0) for lengths in batches):
         steps, lanes = 2 * steps, -(-lanes // 2)
     for lengths in batches:
         if not _surely_fit(lengths, Grid(steps, lanes)):
-            needed = _lanes_needed(lengths, steps)
-            while lanes < needed:
-                lanes *= 2
+            lanes = doubled(lanes, _lanes_needed(lengths, steps))
     return Grid(steps, lanes)
 
 

@@ -6,8 +6,16 @@ from functools import cached_property
 import jax
 import numpy as np
 
-from vhda_jax.core.lanes import aligned, balanced_batches, grown, longest_usual, plan_grid
-from vhda_jax.corpus.packing import Batch, EncodedDialog, Layout, lengths_of, pack_batch
+from vhda_jax.core.lanes import (
+    balanced_batches,
+    doubled,
+    grown,
+    longest_usual,
+    plan_grid,
+    plan_long_grid,
+    room_for,
+)
+from vhda_jax.corpus.packing import Batch, EncodedDialog, Layout, counts_of, lengths_of, pack_batch
 
 _BATCHES_TO_PLAN_BY = 64
 
@@ -63,11 +71,15 @@ class Shards:
         shards = [shard for step in range(_BATCHES_TO_PLAN_BY) for shard in self._cut(step)]
         # A freak dialog is to slow its own batch, and no other.
         usual = batches.sizes <= longest_usual(batches.sizes)
-        seen = [self._lengths(shard[usual[shard]]) for shard in shards]
-        everything = self._lengths(np.flatnonzero(usual))
-        turns, words, goals, states = map(plan_grid, everything, zip(*seen, strict=True))
+        seen = [self._dialogs(shard[usual[shard]]) for shard in shards]
+        everything = lengths_of(self._dialogs(np.flatnonzero(usual)))
+        lengths = zip(*map(lengths_of, seen), strict=True)
+        plans = (plan_long_grid, plan_long_grid, plan_grid, plan_grid)
+        grids = [plan(*each) for plan, *each in zip(plans, everything, lengths, strict=True)]
+        counts = zip(*map(counts_of, seen), strict=True)
+        turns, tokens = (8 * (room_for(each) // 8 + 1) for each in counts)  # Whole vectors.
         dialogs = -(-len(batches.dialogs) // (batches.per_epoch * self._count))
-        return Layout(dialogs, turns, aligned(words), goals, states)
+        return Layout(dialogs, turns, tokens, *grids)
 
     def at_step(self, step: int) -> Batch:
         return self._pack(step, shuffle=(self._batches.seed, step, 1))
@@ -76,9 +88,12 @@ class Shards:
         return map(self._pack, range(self._batches.per_epoch))
 
     def _pack(self, step: int, shuffle: tuple[int, ...] | None = None) -> Batch:
-        shards, (dialogs, *grids) = self._cut(step), self.layout
-        lengths = zip(*map(self._lengths, shards), strict=True)
-        layout = Layout(dialogs, *map(grown, grids, lengths))
+        shards, (dialogs, turns, tokens, *grids) = self._cut(step), self.layout
+        chosen = [self._dialogs(shard) for shard in shards]
+        needed = map(max, zip(*map(counts_of, chosen), strict=True))
+        turns, tokens = map(doubled, (turns, tokens), needed)
+        lengths = zip(*map(lengths_of, chosen), strict=True)
+        layout = Layout(dialogs, turns, tokens, *map(grown, grids, lengths))
         packed = [pack_batch(self._batches.dialogs, shards[i], layout, shuffle) for i in self._own]
         return jax.tree.map(lambda *parts: np.stack(parts), *packed)
 
@@ -90,5 +105,5 @@ class Shards:
         owners = np.where(rounds % 2, self._count - 1 - seats, seats)
         return [ranked[owners == shard] for shard in range(self._count)]
 
-    def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
-        return lengths_of([self._batches.dialogs[index] for index in indices])
+    def _dialogs(self, indices: np.ndarray) -> list[EncodedDialog]:
+        return [self._batches.dialogs[index] for index in indices]

@@ -11,7 +11,7 @@ from vhda_jax.corpus.vocabulary import END_OF_DIALOG, END_OF_TURN, SPEAKERS, UNK
 
 
 class Sequences(NamedTuple):
-    """One sequence of ids for each turn. `packing.sequence` indexes the flattened turn grid."""
+    """Sequences of ids on a grid. Unless they are dialogs, `packing.sequence` indexes the turns."""
 
     ids: Any
     packing: Packing
@@ -23,11 +23,16 @@ class Batch(NamedTuple):
     dialogs: Any
     """Each dialog's index in its split, or -1 for padding. It selects the dialog's noise."""
     turns: Packing
+    """The dialogs' turns end to end, on one axis."""
     speakers: Any
-    """On the grid of `turns`."""
+    """Of `turns`."""
+    lanes: Sequences
+    """The places of the turns on a grid, for the LSTMs that read dialogs."""
     words: Sequences
     goals: Sequences
     states: Sequences
+    tokens: Any
+    """The distinct tokens of `words` and the reserved ones, padded with `END_OF_TURN`."""
 
 
 class Ragged(NamedTuple):
@@ -48,7 +53,9 @@ class Layout(NamedTuple):
     """The shape of a batch."""
 
     dialogs: int
-    turns: Grid
+    turns: int
+    tokens: int
+    lanes: Grid
     words: Grid
     goals: Grid
     states: Grid
@@ -83,6 +90,16 @@ def lengths_of(dialogs: Sequence[EncodedDialog]) -> list[np.ndarray]:
     return [np.array([len(d.speakers) for d in dialogs], int), *map(_joined, parts)]
 
 
+def counts_of(dialogs: Sequence[EncodedDialog]) -> tuple[int, int]:
+    """The turns and the distinct tokens that a layout needs room for."""
+    return sum(len(dialog.speakers) for dialog in dialogs), len(_tokens_of(dialogs))
+
+
+def _tokens_of(dialogs: Sequence[EncodedDialog]) -> np.ndarray:
+    ids = _joined([np.array([END_OF_TURN, UNKNOWN]), *(dialog.words.ids for dialog in dialogs)])
+    return np.flatnonzero(np.bincount(ids))
+
+
 def _joined(parts: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.zeros(0, int), *parts])  # A shard may have no dialog.
 
@@ -99,11 +116,12 @@ def pack_batch(
     """
     chosen = [dialogs[index] for index in indices]
     turn_counts, word_counts, goal_sizes, state_sizes = lengths_of(chosen)
-    turns, turn_cells = pack(turn_counts, layout.turns)
+    lanes, turn_cells = pack(turn_counts, layout.lanes)
+    turns = np.arange(len(turn_cells))
     rngs = [np.random.default_rng([*shuffle, index]) for index in indices] if shuffle else []
 
     def sequences(parts: list[Ragged], lengths: np.ndarray, grid: Grid, is_set: bool) -> Sequences:
-        ids, owners = _joined(part.ids for part in parts), np.repeat(turn_cells, lengths)
+        ids, owners = _joined(part.ids for part in parts), np.repeat(turns, lengths)
         if is_set and rngs:
             order = _joined(rng.random(len(p.ids)) for rng, p in zip(rngs, parts, strict=True))
             ids = ids[np.lexsort((order, np.repeat(range(len(lengths)), lengths)))]
@@ -112,12 +130,20 @@ def pack_batch(
         packing = packing._replace(sequence=scatter(owners, cells, shape, -1))
         return Sequences(scatter(ids, cells, shape), packing)
 
-    speakers = _joined(dialog.speakers for dialog in chosen)
     return Batch(
-        scatter(indices, np.arange(len(indices)), (layout.dialogs,), -1),
-        turns,
-        scatter(speakers, turn_cells, turns.sequence.shape, END_OF_DIALOG),
+        _padded(indices, layout.dialogs, -1),
+        Packing(
+            _padded(lanes.sequence.flat[turn_cells], layout.turns, -1),
+            _padded(lanes.position.flat[turn_cells], layout.turns, 0),
+        ),
+        _padded(_joined(dialog.speakers for dialog in chosen), layout.turns, END_OF_DIALOG),
+        Sequences(scatter(turns, turn_cells, lanes.sequence.shape, -1), lanes),
         sequences([d.words for d in chosen], word_counts, layout.words, is_set=False),
         sequences([d.goals for d in chosen], goal_sizes, layout.goals, is_set=True),
         sequences([d.states for d in chosen], state_sizes, layout.states, is_set=True),
+        _padded(_tokens_of(chosen), layout.tokens, END_OF_TURN),
     )
+
+
+def _padded(items: np.ndarray, size: int, padding: int) -> np.ndarray:
+    return scatter(items, np.arange(len(items)), (size,), padding)

@@ -1,12 +1,13 @@
 """The context encoder C, with the dropout of whole features that section 3.5 describes."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from vhda_jax.core.lanes import Packing
 from vhda_jax.core.lstm import LSTMState, lstm_scan, lstm_update
 from vhda_jax.core.products import Dense, times
+from vhda_jax.corpus.packing import Sequences
 from vhda_jax.model.config import LEVELS, VHDAConfig
 
 
@@ -35,17 +36,17 @@ class ContextEncoder(nn.Module):
         return lstm_update(gates, state.cell)
 
     def __call__(
-        self, features: dict[str, Array], dropped: Bool[Array, "turns 4"], turns: Packing
+        self, features: dict[str, Array], dropped: Bool[Array, "turns 4"], lanes: Sequences
     ) -> Float[Array, "turns context"]:
         """h_t for every turn of observed dialogs: `start`, then `step`, as one scan."""
         kept = {
             level: jnp.where(dropped[:, index, None], self.stand_ins[level], features[level])
             for index, level in enumerate(LEVELS)
         }
-        starts = jnp.asarray(turns.starts)
-        before = jnp.roll(self._project(kept).reshape(*starts.shape, -1), 1, axis=0)
-        gates = jnp.where(starts[..., None], self.opening, before)
-        return lstm_scan(self.recurrent, gates, starts).reshape(len(dropped), -1)
+        starts = jnp.asarray(lanes.packing.starts)
+        gates = jnp.where(starts[..., None], self.opening, self._project(kept)[lanes.ids - 1])
+        hidden = lstm_scan(self.recurrent, gates, starts).reshape(starts.size, -1)
+        return jax.ops.segment_sum(hidden, lanes.ids.ravel(), len(dropped))
 
     def _project(self, features: dict[str, Array]) -> Array:
         return self.input(jnp.concatenate([features[level] for level in LEVELS], axis=-1))

@@ -87,10 +87,6 @@ class WordDecoder(nn.Module):
         self.output = Dense(config.word_size + config.ngram_size)
         self.bias = self.param("bias", nn.initializers.zeros, self.tables.speakable.shape)
 
-    def word_gates(self, inventory: Inventory) -> Float[Array, "spoken gates"]:
-        """The embedding table, projected once instead of at each word."""
-        return self.input(inventory.words[: len(self.tables.speakable)])
-
     def turn_gates(
         self, inventory: Inventory, chain: Chain, realised: Realised
     ) -> Float[Array, "*batch gates"]:
@@ -103,9 +99,10 @@ class WordDecoder(nn.Module):
         return gates
 
     def writer(self, inventory: Inventory) -> Writer:
+        """`inventory` is that of all spoken tokens."""
         output, (embeddings, bias) = self.output.variables["params"], self._last_layer(inventory)
         weights = map(Stationary.of, (self.recurrent, output["kernel"], embeddings))
-        return Writer(self.word_gates(inventory), output["bias"], bias, *weights)
+        return Writer(self.input(inventory.inputs), output["bias"], bias, *weights)
 
     def _last_layer(self, inventory: Inventory) -> tuple[Array, Array]:
         """It shares the embeddings."""
@@ -125,7 +122,8 @@ class WordDecoder(nn.Module):
         # No training word is unknown, so that token is free to be the learnt dropped word.
         inputs = jnp.where(dropped, UNKNOWN, jnp.roll(words.ids, 1, axis=0))
         inputs = jnp.where(starts, END_OF_TURN, inputs)
-        gates = self.word_gates(inventory)[inputs] + turn_gates[turn]
+        # Each distinct token is projected once, instead of at each word.
+        gates = self.input(inventory.inputs)[inventory.places[inputs]] + turn_gates[turn]
         hidden = lstm_scan(self.recurrent, gates, starts) * unit_scale[turn]
         embeddings, bias = self._last_layer(inventory)
         return product(self.output(hidden), embeddings) + bias

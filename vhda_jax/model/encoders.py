@@ -21,8 +21,12 @@ class Inventory(NamedTuple):
 
     words: Float[Array, "tokens word"]
     acts: Float[Array, "acts act"]
-    utterance_gates: Float[Array, "tokens gates"]
-    """`words`, projected for the utterance encoder."""
+    inputs: Float[Array, "read word"]
+    """Those `words` that the LSTMs will read. Only they are worth projecting."""
+    places: Int[Array, " tokens"]
+    """Where each of them stands in `inputs`."""
+    utterance_gates: Float[Array, "read gates"]
+    """`inputs`, projected for the utterance encoder."""
 
 
 class Encoders(nn.Module):
@@ -39,8 +43,10 @@ class Encoders(nn.Module):
         self.state = SequenceEncoder(config.state_size)
         self.utterance = SequenceEncoder(config.utterance_size)
 
-    def inventory(self) -> Inventory:
+    def inventory(self, read: Int[Array, " read"] | None = None) -> Inventory:
+        """`read` lists the tokens that will be read. By default all spoken ones stand in order."""
         tables = self.tables
+        read = jnp.arange(len(tables.speakable)) if read is None else read
         sums = jax.ops.segment_sum(
             self.ngrams[tables.ngram_buckets], tables.ngram_owners, tables.token_count
         )
@@ -48,10 +54,12 @@ class Encoders(nn.Module):
         words = jnp.concatenate([self.words, spellings], axis=-1)
         # E^(a) takes no query, so that one encoding of the acts serves every dialog.
         acts = self.act(words, jnp.asarray(tables.acts.ids), tables.acts.packing, tables.act_count)
-        return Inventory(words, acts, self.utterance.project(words))
+        places = jnp.full(len(words), len(read) - 1).at[read].min(jnp.arange(len(read)))
+        return Inventory(words, acts, words[read], places, self.utterance.project(words[read]))
 
     def read_utterances(self, inventory: Inventory, words: Sequences) -> Memory:
-        return self.utterance.read(inventory.utterance_gates[words.ids], words.packing)
+        gates = inventory.utterance_gates[inventory.places[words.ids]]
+        return self.utterance.read(gates, words.packing)
 
     def features(
         self,

@@ -9,7 +9,6 @@ import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from vhda_jax.core.gaussian import Gaussian, gaussian_kl, reparameterise
-from vhda_jax.core.lanes import Packing
 from vhda_jax.core.sequence_encoder import Memory, SequenceEncoder
 from vhda_jax.corpus.packing import Batch, Sequences
 from vhda_jax.corpus.vocabulary import END_OF_DIALOG, UNKNOWN, USER
@@ -54,18 +53,19 @@ class VHDA(nn.Module):
     def infer_conversation(self, batch: Batch, utterances: Memory | None = None) -> Gaussian:
         """q(z^(c) | h^(u)_1..T), from the words alone. There is no z^(c) yet to be the query."""
         if utterances is None:
-            utterances = self.encoders.read_utterances(self.encoders.inventory(), batch.words)
-        pooled = self.encoders.utterance.pool(utterances, batch.speakers.size)
-        projected = self.conversation.project(pooled).reshape(*batch.speakers.shape, -1)
-        memory = self.conversation.read(projected, batch.turns)
+            inventory = self.encoders.inventory(batch.tokens)
+            utterances = self.encoders.read_utterances(inventory, batch.words)
+        pooled = self.encoders.utterance.pool(utterances, len(batch.speakers))
+        projected = self.conversation.project(pooled)[batch.lanes.ids]
+        memory = self.conversation.read(projected, batch.lanes.packing)
         return self.conversation_posterior(self.conversation.pool(memory, len(batch.dialogs)))
 
     def __call__(
         self, batch: Batch, noise: Noise, conversation: Float[Array, "dialogs latent"] | None = None
     ) -> Costs:
         """Every input of the context is observed, so all but its scan runs on all turns at once."""
-        speakers, dialog_of_turn = batch.speakers.ravel(), batch.turns.sequence.ravel()
-        inventory = self.encoders.inventory()
+        speakers, dialog_of_turn = batch.speakers, batch.turns.sequence
+        inventory = self.encoders.inventory(batch.tokens)
         utterances = self.encoders.read_utterances(inventory, batch.words)
         posterior = self.infer_conversation(batch, utterances)
         if conversation is None:
@@ -75,7 +75,7 @@ class VHDA(nn.Module):
         features = self.encoders.features(
             inventory, speakers, batch.goals, batch.states, utterances, query
         )
-        context = self.context(features, noise.dropped_features, batch.turns) * noise.context_scale
+        context = self.context(features, noise.dropped_features, batch.lanes) * noise.context_scale
         chain = self.chain(context, query, noise.chain, features)
 
         goal = _as_flags(batch.goals, len(speakers), self.tables.act_count)
@@ -130,11 +130,8 @@ def _as_flags(sets: Sequences, turns: int, acts: int) -> Bool[Array, "turns acts
 
 
 def _realised(batch: Batch, goal: Array, state: Array) -> Realised:
-    turns: Packing = batch.turns
-    steps, lanes = batch.speakers.shape
-    step, lane = jnp.indices((steps, lanes))
+    speakers, starts = batch.speakers, batch.turns.starts
     # The system's goal is empty, so a first turn of its own stands for "no goal yet".
-    goal_step = jax.lax.cummax(jnp.where((batch.speakers == USER) | turns.starts, step, 0))
-    standing_goal = goal[(goal_step * lanes + lane).ravel()]
-    answering = jnp.roll(state, lanes, axis=0) & ~turns.starts.reshape(-1, 1)
-    return Realised(batch.speakers.ravel(), state, standing_goal, answering)
+    goal_turn = jax.lax.cummax(jnp.where((speakers == USER) | starts, jnp.arange(len(starts)), 0))
+    answering = jnp.roll(state, 1, axis=0) & ~starts[:, None]
+    return Realised(speakers, state, goal[goal_turn], answering)

@@ -41,7 +41,7 @@ def draw_noise(config: VHDAConfig, batch: Batch, key: PRNGKeyArray, *, dropout: 
         return chain_noise(config, latents), jax.random.bernoulli(features, rates), scale, words
 
     conversation, dialog_keys = jax.vmap(for_dialog)(batch.dialogs)
-    turn_keys = fold_in(dialog_keys[batch.turns.sequence.ravel()], batch.turns.position.ravel())
+    turn_keys = fold_in(dialog_keys[batch.turns.sequence], batch.turns.position)
     chain, dropped_features, scale, words_keys = jax.vmap(for_turn)(turn_keys)
     words = batch.words.packing
     word_keys = fold_in(words_keys[words.sequence.ravel()], words.position.ravel())
