@@ -29,6 +29,20 @@ def test_dense_has_the_values_and_gradients_of_flaxs(batch):
     chex.assert_trees_all_close(*map(values_and_gradients, (Dense(7), nn.Dense(7))), atol=1e-5)
 
 
+def test_a_partly_frozen_product_is_the_plain_one_with_a_gradient_stopped():
+    learnt, frozen, weights = (jnp.array(RNG.normal(size=(2, 3, size))) for size in (2, 3, 7))
+
+    def plain(learnt, frozen, kernel):
+        return jnp.concatenate([learnt, jax.lax.stop_gradient(frozen)], axis=-1) @ kernel
+
+    def values_and_gradients(product):
+        values, pull_back = jax.vjp(product, learnt, frozen, PARAMS["kernel"])
+        return values, pull_back(weights)
+
+    both = map(values_and_gradients, (products.partly_frozen_product, plain))
+    chex.assert_trees_all_close(*both, atol=1e-5)
+
+
 def test_weights_laid_out_for_a_loop_give_the_same_values():
     rows = jnp.array(RNG.normal(size=(3, 5)))
     expected = rows @ PARAMS["kernel"] + PARAMS["bias"]

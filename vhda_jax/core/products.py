@@ -94,6 +94,23 @@ product.defvjp(
 )
 
 
+@jax.custom_vjp
+def partly_frozen_product(learnt: Array, frozen: Array, weights: Array) -> Array:
+    """`[learnt; frozen] @ weights`, which spends nothing on a gradient for `frozen`."""
+    return _multiply(jnp.concatenate([learnt, frozen], axis=-1), weights)
+
+
+def _partly_frozen_backward(saved: tuple, d_out: Array) -> tuple[Array, None, Array]:
+    learnt, frozen, weights = saved
+    rows = jnp.concatenate([learnt, frozen], axis=-1)
+    return _multiply(d_out, weights[: learnt.shape[-1]].T), None, weight_gradient(rows, d_out)
+
+
+partly_frozen_product.defvjp(
+    lambda *given: (partly_frozen_product(*given), given), _partly_frozen_backward
+)
+
+
 class Dense(nn.Module):
     """`nn.Dense` by the products above: `Stationary` if it is bound to `for_loops(params)`."""
 

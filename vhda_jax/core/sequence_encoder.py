@@ -29,28 +29,26 @@ def attention_pool(
 ) -> Float[Array, "count dim"]:
     """Average each of `count` sequences by the softmax of its scores. An empty one gives zero."""
     sequence = jnp.ravel(packing.sequence)
-    return segment_average(
-        values.reshape(len(sequence), -1), scores.reshape(-1, 1), sequence, count
-    )
+    weights = segment_softmax(scores.reshape(-1, 1), sequence, count)
+    return segment_total(weights * values.reshape(len(sequence), -1), sequence, count)
 
 
-def segment_average(
-    values: Float[Array, "cells dim"],
-    scores: Float[Array, "cells #dim"],
-    sequence: Int[Array, " cells"],
-    count: int,
-) -> Float[Array, "count dim"]:
-    """Each sequence's mean of `values` under the softmax of `scores`, for each column of those."""
-
-    def summed(terms: Array) -> Array:
-        if count <= _FEW_SEQUENCES:
-            return (jnp.arange(count)[:, None] == sequence).astype(terms.dtype) @ terms
-        return jax.ops.segment_sum(terms, sequence, count)
-
+def segment_softmax(
+    scores: Float[Array, "cells dim"], sequence: Int[Array, " cells"], count: int
+) -> Float[Array, "cells dim"]:
+    """The softmax within each sequence, for each column. Padding gets 0."""
     highest = jax.ops.segment_max(jax.lax.stop_gradient(scores), sequence, count)
     weights = jnp.exp(jnp.where(sequence[:, None] >= 0, scores - highest[sequence], -jnp.inf))
     total = jax.ops.segment_sum(weights, sequence, count)
-    return summed(weights * values) / jnp.where(total > 0, total, 1)
+    return weights / jnp.where(total > 0, total, 1)[sequence]
+
+
+def segment_total(
+    terms: Float[Array, "cells dim"], sequence: Int[Array, " cells"], count: int
+) -> Float[Array, "count dim"]:
+    if count <= _FEW_SEQUENCES:
+        return (jnp.arange(count)[:, None] == sequence).astype(terms.dtype) @ terms
+    return jax.ops.segment_sum(terms, sequence, count)
 
 
 def read_both_ways(

@@ -4,7 +4,6 @@ Three encoders read the utterance, the system's previous acts and the candidate 
 seen by one slot. A candidate's score has a term from the utterance and a term from the acts.
 """
 
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -16,8 +15,8 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vhda_jax.core.lanes import Packing
-from vhda_jax.core.products import Dense
-from vhda_jax.core.sequence_encoder import attention_pool, read_both_ways, segment_average
+from vhda_jax.core.products import Dense, partly_frozen_product
+from vhda_jax.core.sequence_encoder import read_both_ways, segment_softmax, segment_total
 from vhda_jax.corpus.tokens import NGRAM_BUCKETS
 from vhda_jax.corpus.vectors import EMBEDDING_STD
 from vhda_jax.trackers.batches import UNKNOWN, Batch, Text
@@ -82,8 +81,15 @@ class Encoder(_Noisy):
         def per_slot(name: str, *shape: int, std: float = 0) -> Array:
             return self.param(name, nn.initializers.normal(std), (slots, *shape))
 
-        def summarise(states: Array, scores: Array) -> Array:
-            return jax.vmap(lambda h, a: attention_pool(h, a, packing, count))(states, scores)
+        sequence = jnp.ravel(packing.sequence)
+
+        def softmax(scores: Array) -> Array:
+            by_cell = segment_softmax(scores.reshape(len(views), -1).T, sequence, count)
+            return by_cell.T.reshape(*scores.shape, 1)
+
+        def summarise(weighted: Array) -> Array:
+            by_cell = weighted.reshape(len(views), -1, 2 * size)
+            return jax.vmap(segment_total, (0, None, None))(by_cell, sequence, count)
 
         def attention(states: Array) -> Array:
             if not config.self_attention:
@@ -98,7 +104,7 @@ class Encoder(_Noisy):
             tiled = Packing(*(jnp.tile(each, len(views)) for each in packing))
             states = read_both_ways(recurrent, gates, tiled)
             states = jnp.stack(jnp.split(states, len(views), axis=1)) * keep
-            return states, summarise(states, attention(states))
+            return states, summarise(states * softmax(attention(states)))
 
         own_gates = self._project(inputs, slots * 8 * size, "local_input")  # One product for all.
         local = jax.vmap(lambda weights, x: read_both_ways(weights, x, packing), (0, 2))(
@@ -110,21 +116,20 @@ class Encoder(_Noisy):
         # H = b H_local + (1 - b) H_global, and c likewise.
         mix = jax.nn.sigmoid(per_slot("gate"))[views][..., None]
         states = (mix * local + (1 - mix) * read_both_ways(recurrent, gates, packing)) * keep
-        summary = summarise((1 - mix) * states, attention(states))
         own_scores = jnp.zeros(states.shape[:-1])
         if config.self_attention:
             own_scores = jnp.sum(states * per_slot("local_attention", 2 * size)[views], axis=-1)
-        return states, summary + summarise(mix * states, own_scores)
+        weights = mix * softmax(own_scores) + (1 - mix) * softmax(attention(states))
+        return states, summarise(states * weights)
 
     def _project(self, inputs: Array, size: int, name: str) -> Array:
-        """Pretrained vectors apart, since the gradient that they do not need is a third of this."""
+        """The gradient that pretrained vectors do not need would be a third of this."""
         learnt = self.config.word_size + self.config.ngram_size
         if inputs.shape[-1] == learnt:
             return Dense(size, name=name)(inputs)
-        dense = partial(Dense, size, kernel_init=nn.initializers.normal(inputs.shape[-1] ** -0.5))
-        frozen = jax.lax.stop_gradient(inputs[..., learnt:])
-        own = dense(name=name)(inputs[..., :learnt])
-        return own + dense(use_bias=False, name=f"{name}_pretrained")(frozen)
+        kernel = self.param(name, nn.initializers.lecun_normal(), (inputs.shape[-1], size))
+        bias = self.param(f"{name}_bias", nn.initializers.zeros, (size,))
+        return partly_frozen_product(inputs[..., :learnt], inputs[..., learnt:], kernel) + bias
 
 
 class Network(_Noisy):
@@ -179,7 +184,8 @@ class Network(_Noisy):
             axis=-1,
         )
         turn_of_cell = jnp.ravel(packing.sequence)
-        from_utterance = segment_average(evidence, match(states), turn_of_cell, turns)
+        evidence *= segment_softmax(match(states), turn_of_cell, turns)
+        from_utterance = segment_total(evidence, turn_of_cell, turns)
         weight = self.param("act_weight", nn.initializers.constant(0.5), ())
         return from_utterance + weight * match(attended)  # y = y_utt + w q_act . c_val
 
