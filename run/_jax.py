@@ -3,6 +3,8 @@
 import os
 from contextlib import suppress
 
+from vhda_jax.core.processes import usable_cores
+
 _MOST_CPU_DEVICES = 4  # Each has its own copy of the weights.
 
 
@@ -18,8 +20,6 @@ def use_compilation_cache() -> None:
 def use_a_device_per_core() -> None:
     """For sampling, whose products are too small for several cores to share."""
     import jax
-
-    from vhda_jax.evaluation.experiment.workers import usable_cores
 
     chosen = jax.config.values["jax_num_cpu_devices"] > 0
     if not chosen and "device_count" not in os.environ.get("XLA_FLAGS", ""):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.evaluation.experiment.workers import Pool, usable_cores
+from vhda_jax.core.processes import usable_cores
+from vhda_jax.evaluation.experiment.workers import Pool
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="cannot pin")

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy import optimize, sparse, special
+from scipy import sparse
 
 from vhda_jax.augment.ngrams import NOTHING, find, mix, ngram_codes
 from vhda_jax.model.turn import Draft
@@ -66,6 +66,8 @@ class ActReader:
 
 
 def _fit(features: sparse.csr_array, labels: np.ndarray, counted: np.ndarray | int) -> np.ndarray:
+    from scipy import optimize, special  # Slow to import, and a cached sampler fits nothing.
+
     shape = (features.shape[1], labels.shape[1])
     if not labels.size:
         return np.zeros(shape, np.float32)

@@ -1,6 +1,7 @@
 """Text to the lower-cased tokens that the model reads."""
 
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +19,7 @@ _TOKEN = regex.compile(
 SENTENCE_ENDS = (".", "?", "!", "\u3002", "\uff1f", "\uff01")
 ARTICLES = ("a", "an")
 NGRAM_BUCKETS = 4096
+_LONGEST_WORD = 20
 
 
 class Value(msgspec.Struct, frozen=True, order=True):
@@ -61,14 +63,24 @@ class Piece(NamedTuple):
 
 
 def split(text: str) -> list[Piece]:
-    return [
-        Piece(match[0].lower(), match[0], text[match.start() - 1 : match.start()].isspace())
-        for match in _TOKEN.finditer(text)
-    ]
+    pieces: list[Piece] = []
+    for run in text.split():
+        cut = _cut_word if len(run) <= _LONGEST_WORD else _cut
+        pieces += cut(run, bool(pieces) or text[0].isspace())
+    return pieces
+
+
+def _cut(run: str, spaced: bool) -> tuple[Piece, ...]:
+    """A run of text without white space."""
+    found = enumerate(_TOKEN.findall(run))
+    return tuple(Piece(written.lower(), written, spaced and not i) for i, written in found)
+
+
+_cut_word = lru_cache(2**14)(_cut)  # Words recur, and the pattern is slow.
 
 
 def tokenize(text: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _TOKEN.findall(text))
+    return tuple([str(piece.token) for piece in split(text)])
 
 
 def ngram_buckets(word: str, sizes: tuple[int, ...] = (2, 3, 4)) -> list[int]:

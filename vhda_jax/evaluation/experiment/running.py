@@ -10,6 +10,7 @@ import jax
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import write_atomically
 from vhda_jax.core.folders import write_record
+from vhda_jax.core.processes import usable_cores
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.corpus.display import counted
 from vhda_jax.evaluation.experiment.estimate import time_left
@@ -25,7 +26,7 @@ from vhda_jax.evaluation.experiment.recipe import recipe_of
 from vhda_jax.evaluation.experiment.results import Results, summarise
 from vhda_jax.evaluation.experiment.setting import Setting, settle
 from vhda_jax.evaluation.experiment.table import markdown
-from vhda_jax.evaluation.experiment.workers import InProcess, Pool, usable_cores
+from vhda_jax.evaluation.experiment.workers import InProcess, Pool
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import os
 import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,15 +12,10 @@ from typing import Any, Generic, TypeVar
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.memory import keep_freed_memory
+from vhda_jax.core.processes import die_with_parent, usable_cores
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-
-def usable_cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
 
 
 class InProcess(Generic[Task, Result]):
@@ -112,15 +106,6 @@ def _serve(pipe: Connection, cores: list[int] | None, cache: str | None) -> None
                 pipe.send((None, traceback.format_exc()))
             else:
                 pipe.send(reply)
-
-
-def die_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
