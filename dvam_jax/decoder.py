@@ -134,7 +134,7 @@ def _memory(params: Params, latents: Array) -> Memory:
     return Memory(product(latents, _folded(params, "key")), latents, params["score"])
 
 
-def _bias(params: Params, ahead: Array, visible: Array) -> Array:
+def _bias(params: Params, ahead: Array, visible: Any) -> Array:
     """`ahead` is a latent's place less that of the decoder's input, so the target's own has 1."""
     if "position_bias" not in params:
         return jnp.where(visible, jnp.float32(0), BARRED)

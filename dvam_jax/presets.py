@@ -28,6 +28,7 @@ _SMALL: _Settings = {
     "position_bias": True,
     "dropout": 0.2,
     "init_range": 0.0,
+    "code_decay": 0.95,  # At 0.99, the codes that the young encoder leaves lie dead for 350 steps.
     "prior": "lstm",
     "prior_size": 256,
     "prior_learning_rate": 4e-3,
@@ -60,11 +61,11 @@ _PRESETS: dict[str, _Settings] = {
 }
 
 # What takes each about the same time on PTB, with its prior, pretraining or inner steps.
-_SMALL_STEPS = dict.fromkeys(MODELS, 9000) | {
-    "lm": 12_000,
-    "vae-pretrained": 7200,
-    "gvam": 7000,
-    "dvam": 7000,
+_SMALL_STEPS = dict.fromkeys(MODELS, 10_500) | {
+    "lm": 13_000,
+    "vae-pretrained": 8400,
+    "gvam": 8000,
+    "dvam": 7600,
 }
 _OF_ONE_SIZE: dict[str, dict[str, _Settings]] = {
     "small": {model: {"max_steps": steps} for model, steps in _SMALL_STEPS.items()},

@@ -33,7 +33,8 @@ from vhda_jax.core.update import CARRIED, TrainState
 logger = logging.getLogger(f"vhda_jax.{__name__}")
 
 _VALIDATIONS = 10
-_STEPS_BETWEEN_VALIDATIONS = 25
+_FEWEST_STEPS_BETWEEN = 25
+_STEPS_PER_BATCH_VALIDATED = 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class Stage:
     @property
     def loop_settings(self) -> TrainingConfig:
         """Plateaus are judged by the epoch, and a short run is still validated several times."""
-        every = max(-(-self.length // _VALIDATIONS), _STEPS_BETWEEN_VALIDATIONS)
+        cheap = _STEPS_PER_BATCH_VALIDATED * len(self.validation) // self.training.batch_size
+        every = max(-(-self.length // _VALIDATIONS), _FEWEST_STEPS_BETWEEN, cheap)
         every = self.batches.per_epoch if self.config.decay == "plateau" else every
         return replace(self.training, validate_every=min(every, self.training.validate_every))
 

@@ -10,6 +10,7 @@ from vhda_jax.core.checkpoints import Checkpoints
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import TrainingConfig
 from vhda_jax.core.training import Task, train
+from vhda_jax.core.update import CARRIED
 
 CONFIG = TrainingConfig(learning_rate=0.1, average_decay=0.5, validate_every=5, patience=2)
 
@@ -68,6 +69,23 @@ def test_steps_is_exact_and_a_resumed_run_equals_an_unbroken_one(tmp_path):
         assert stored(tmp_path / "whole", which) == stored(tmp_path / "broken", which)
     with pytest.raises(UserError, match="at step 33, past the 20"):
         train(TASK, CONFIG, tmp_path / "whole", steps=20)
+
+
+def test_a_task_carries_state_and_reviews_its_validations(tmp_path):
+    def loss(params, batch, key, step):
+        value, terms = TASK.loss(params, batch, key, step)
+        return value, terms | {CARRIED: params[CARRIED] + 1}
+
+    task = replace(
+        TASK,
+        init=lambda key: TASK.init(key) | {CARRIED: jnp.zeros(())},
+        loss=loss,
+        review=lambda state, rows, best: best() if rows[-1].step == 15 else state,
+        converged=lambda rows: len(rows) == 4,
+    )
+    train(task, CONFIG, tmp_path, steps=99)
+    weights, step = Checkpoints(tmp_path).load_weights("latest", {}, command="train")
+    assert (step, weights[CARRIED]) == (20, 15)  # From step 15 it went back to that of step 10.
 
 
 @pytest.mark.parametrize(
