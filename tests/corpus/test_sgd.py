@@ -188,6 +188,15 @@ def test_a_lost_inform_that_changes_nothing_is_called_so(dialog):
     assert losses == {'the user\'s act "inform" where it only repeats the state': 1}
 
 
+def test_a_selected_value_has_no_inform_though_its_offer_has_no_label(dialog):
+    made = dialog("A bike", "Try Cog", "Fine | select() inform(bikes_1-shop=Cog)")
+    (written,), losses = write("sgd", [made])
+    (last,) = written["turns"][-1]["frames"]
+    assert [each["act"] for each in last["actions"]] == ["SELECT"]
+    assert last["state"]["slot_values"] == {"shop": ["Cog"]}
+    assert not losses
+
+
 def test_schema():
     slots = [
         {"name": "kind", "is_categorical": True, "possible_values": ["road", "cargo"]},

@@ -131,6 +131,8 @@ def without_implied(turns: Sequence[Turn], *, carried_over: bool = False) -> lis
         own = slot.partition("-")[0] + "-"
         others = (a.value for a in before if "-" in (a.slot or "").removeprefix(own))
         known = (slot, squeezed(value)) in offered or (carried_over and value in others)
+        if not known and Act("select") in turn.acts:  # The offer may lack its label.
+            known = any(each.speaker == "system" and spells(value, each.text) for each in kept[-1:])
         return known and not spells(value, turn.text)
 
     for turn in turns:
