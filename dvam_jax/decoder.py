@@ -10,7 +10,7 @@ from dvam_jax.config import TextConfig
 from dvam_jax.layers import Params, init_weights, lstm_shapes, token_costs
 from dvam_jax.noise import dropout_scale
 from dvam_jax.prior import BARRED
-from dvam_jax.recurrence import Inputs, Memory, Outputs, Times, advance, scan_decoder
+from dvam_jax.recurrence import Inputs, Memory, Outputs, advance, scan_decoder
 from dvam_jax.texts import BOUNDARY, UNKNOWN
 from vhda_jax.core.decoding import decode
 from vhda_jax.core.lstm import LSTMState, lstm_scan
@@ -38,6 +38,9 @@ def init_decoder(config: TextConfig, words: int, key: PRNGKeyArray) -> Params:
         shapes |= {"query_bias": (size,), "context": (hidden, 4 * hidden)}
         shapes["context_output"] = (hidden, word if config.tied else words)
     params = init_weights(key, shapes, config.init_range)
+    if config.latent in ("sentence", "gaussian") and not config.init_range:
+        # At first a Gaussian latent is only noise, which at full strength would drown the words.
+        params |= {name: 0.1 * params[name] for name in ("lift", "summary")}
     if config.attends and config.position_bias:
         params["position_bias"] = jnp.zeros(2 * _REACH + 1).at[_REACH].set(_ALIGNED)
     return params
@@ -97,7 +100,7 @@ def write(
     if latents is not None:
         first, steady = _condition(config, params, latents[jnp.arange(rows), counts - 1])  # type: ignore[assignment]
         memory = _memory(params, latents)[:2] if config.attends else None
-    times: dict[str, Times] = {n: Stationary.of(m) for n, m in _loop_matrices(params).items()}
+    times: dict[str, Any] = {n: Stationary.of(m) for n, m in _loop_matrices(params).items()}
     to_gates, to_words = map(Stationary.of, (params["input"], _output_matrix(config, params)))
 
     def step(given: Any, carried: Any, last: Array) -> tuple[Any, Array]:

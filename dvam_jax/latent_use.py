@@ -1,5 +1,7 @@
 """Figures that tell a latent in use from a collapsed one."""
 
+from typing import Any
+
 import jax
 import numpy as np
 
@@ -20,7 +22,7 @@ def active_units(means: np.ndarray) -> int:
     return int(np.sum(means.var(0) > _ACTIVE_VARIANCE))
 
 
-def information(mean: np.ndarray, std: np.ndarray) -> float:
+def information(mean: Any, std: Any) -> float:
     """Between sentences and their latent, in groups of up to 512. It cannot exceed log 512."""
     draws = mean + std * np.random.default_rng(0).standard_normal(mean.shape, np.float32)
     groups = -(-len(mean) // _MIXTURE)

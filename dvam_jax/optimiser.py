@@ -53,4 +53,4 @@ def build_optimiser(config: TextConfig, training: TrainingConfig, length: int) -
             changes[name], parts[name] = moved
         return changes, state | {"parts": parts}
 
-    return Optimiser(init, update)  # type: ignore[arg-type]
+    return Optimiser(init, update)

@@ -5,6 +5,7 @@ averaged here, and W_u is folded into whatever reads the result.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -27,8 +28,8 @@ class Inputs(NamedTuple):
     """What one step takes that does not depend on the steps before."""
 
     gates: Array
-    query: Array | None = None
-    bias: Array | None = None
+    query: Any = None
+    bias: Any = None
     """Added to each place's score. It bars those of other sentences."""
 
 
@@ -74,7 +75,7 @@ def _scan(
 ) -> tuple[Outputs, Array]:
     """Also gives the hidden state that each step began with."""
     times: dict[str, Times] = {
-        name: jax.tree_util.Partial(_times_constant, Stationary.of(each), Stationary.of(each.T))
+        name: partial(_times_constant, Stationary.of(each), Stationary.of(each.T))
         for name, each in matrices.items()
     }
 
@@ -107,11 +108,8 @@ def scan_decoder(
 def _forward(
     matrices: dict[str, Array], memory: Memory | None, inputs: Inputs, first: Array, starts: Array
 ) -> tuple[Outputs, tuple]:
-    outputs, pull_back, before = jax.vjp(
-        lambda *varying: _scan(matrices, *varying, starts),  # type: ignore[call-arg]
-        *(memory, inputs, first),
-        has_aux=True,
-    )
+    scan = partial(_scan, matrices, starts=starts)
+    outputs, pull_back, before = jax.vjp(scan, memory, inputs, first, has_aux=True)
     return outputs, (pull_back, before, outputs.context)
 
 

@@ -114,7 +114,7 @@ def network_task(
 
     def validate(weights: Params) -> dict[str, float]:
         found = reader.read(weights)
-        costs = [name for name in ("rec", "kl", "commitment") if name in found]
+        costs: list[str] = [name for name in ("rec", "kl", "commitment") if name in found]
         terms = {name: float(reader.sums(found[name]).mean()) for name in costs}
         terms = {"loss": terms["rec"] if autoencoder else sum(terms.values()), **terms}
         if config.latent == "sentence":

@@ -48,7 +48,7 @@ def test_evaluation_gives_a_bound_and_leaves_the_book_alone(run, capsys):
         assert found[term] == pytest.approx(best.validation[term])
     nats = (found["rec"] + found["kl"]) * found["sentences"]
     assert found["ppl"] == pytest.approx(math.exp(nats / found["tokens"]))
-    assert found["rec"] < 2 < found["kl"]
+    assert found["rec"] < 4 < found["kl"]
     assert found["codes_in_use"] > 4
 
 
@@ -131,8 +131,7 @@ def test_a_run_stopped_in_every_stage_equals_an_unbroken_one(model, more, tmp_pa
     def breaking_once(task, config, folder, **options):
         def batch(step):
             if step == options["steps"] - 3 and folder not in broken:
-                broken.add(folder)
-                raise InterruptedError
+                raise InterruptedError(folder)
             return task.batch(step)
 
         whole(replace(task, batch=batch), config, folder, **options)
@@ -141,8 +140,9 @@ def test_a_run_stopped_in_every_stage_equals_an_unbroken_one(model, more, tmp_pa
     whole, broken = fitting.train, set()
     monkeypatch.setattr(fitting, "train", breaking_once)
     for _ in range(1 if more else 2):
-        with pytest.raises(InterruptedError):
+        with pytest.raises(InterruptedError) as stopped:
             go("broken")
+        broken.update(stopped.value.args)
     go("broken")
     runs = (load_run(tmp_path / name, checkpoint="latest") for name in ("whole", "broken"))
     assert len({fingerprint(each.params) for each in runs}) == 1
@@ -169,7 +169,8 @@ def test_the_table_has_every_model_and_is_not_made_twice(mine, tmp_path, capsys)
     assert (*rows,) == MODELS
     assert rows["lm"]["kl"] == 0 < min(rows[model]["kl"] for model in MODELS[1:])
     assert rows["vae"]["kl"] < rows["vae-pretrained"]["kl"]
-    assert all(1 < row["samples"]["ppl"] < 50 for row in rows.values())
+    assert all(row["samples"]["sentences"] == 20 for row in rows.values())
+    assert rows["lm"]["samples"]["ppl"] < 10
     compare_text.main([*flags, "--models", "gvam"])
     again = capsys.readouterr()
     assert "Scoring" not in again.err

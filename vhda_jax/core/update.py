@@ -1,7 +1,7 @@
 """One pure training step: state and batch in, state and loss terms out."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ CARRIED = "carried"
 """Floating-point state that no gradient moves, such as a code book, lies under this key of the
 parameters. The loss gives its next value under the same key of its terms."""
 
-Optimiser = optax.GradientTransformationExtraArgs
+Optimiser: TypeAlias = optax.GradientTransformationExtraArgs
 """Its `update` is also given the keywords `step` and `terms`."""
 
 

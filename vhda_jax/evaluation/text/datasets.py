@@ -41,9 +41,10 @@ def load_texts(dataset: str | Path, *, domain: str | None = None) -> Texts:
     found = registry.locate_sentences(str(dataset)) if registered else path
     if isinstance(found, Path):
         found = _split_files(found) if found.is_dir() else {"train": found}
-    splits: dict[str, Any] = {split: read_sentences(file) for split, file in found.items()}
+    splits: dict[str, Any] = {"train": ()}
+    splits |= {split: read_sentences(file) for split, file in found.items()}
     name = path.resolve().name if path.is_dir() and not registered else inner_name(path).stem
-    texts = Texts(name, **({"train": ()} | splits), files=tuple(map(Path.absolute, found.values())))
+    texts = Texts(name, **splits, files=tuple(map(Path.absolute, found.values())))
     if texts.train:
         return texts
     if not (registered and texts.validation):
