@@ -64,3 +64,18 @@ def test_an_ending_goes_only_on_values_that_can_take_it(dialog):
     first, *others = (dialog(f"Ein {food}es Essen | inform(essen={food})") for food in foods)
     filled = refilled(first, {"essen": (*foods, "persisch", "steakhaus")}, 60, others)
     assert {turn.text for (turn,) in filled} == {f"Ein {f}es Essen" for f in (*foods, "persisch")}
+
+
+def test_a_slip_fills_a_slot_without_a_list_as_seldom_as_it_occurs(dialog):
+    first, *others = (dialog(f"at {t} | inform(time={t})") for t in ["noon"] * 30 + ["nooon"])
+    texts = [turn.text for (turn,) in refilled(first, {}, 200, others)]
+    assert 0 < texts.count("at nooon") < 30
+    listed = [turn.text for (turn,) in refilled(first, {"time": ("noon", "nooon")}, 200, others)]
+    assert listed.count("at nooon") > 70
+
+
+def test_a_name_is_replaced_by_one_of_its_kind(dialog):
+    said = [f"Try {name} today" for name in ("Nirala", "Cotto", "Hakka", "Kohinoor")]
+    said += [f"Some {name} food" for name in ("British", "Welsh", "Greek", "Thai")]
+    first, *others = (dialog("hi", text, "?", text) for text in said * 2)
+    assert {turns[1].text for turns in refilled(first, {}, 60, others)} == set(said[:4])

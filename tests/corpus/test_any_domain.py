@@ -7,6 +7,7 @@ from vhda_jax.corpus import Ontology
 from vhda_jax.corpus.grounding import Grounder
 from vhda_jax.corpus.lexicon import Lexicon, learn_lexicon
 from vhda_jax.corpus.tokens import Value
+from vhda_jax.corpus.values import alternatives
 
 
 def shown(dialog, teaching):
@@ -67,6 +68,34 @@ def test_a_value_is_one_whatever_its_case_or_its_longer_name(dialog):
 def test_a_label_for_either_of_two_values(dialog):
     either = dialog("thai or greek | inform(food=greek|thai)")
     assert shown(either, []) == ["[food=<1>] or [food=<2>] inform(food=<2>|<1>)"]
+
+
+def test_a_bar_with_spaces_is_part_of_a_name():
+    name = Value("name", "Hisui | Japanese Restaurant")
+    assert alternatives(name) == [name]
+
+
+def test_an_ending_may_have_vowel_signs(dialog):
+    first, *others = (
+        dialog(f"{s}ों में | inform(jagah={s})") for s in ("घर", "शहर", "पार्क", "होटल", "बाग", "महल")
+    )
+    assert shown(first, others) == ["[jagah=<1>] -ों में inform(jagah=<1>)"]
+
+
+def test_yes_and_no_stay_literal_in_any_language(dialog):
+    said = [("ja , gern", "ja"), ("mit Parkplatz", "ja"), ("ohne Parkplatz", "nein")]
+    first, *others = (dialog(f"{text} | inform(parken={value})") for text, value in said * 3)
+    assert shown(first, others) == ["ja , gern inform(parken=ja)"]
+
+
+def test_the_value_that_all_slots_share_stays_literal(dialog):
+    first, *others = (
+        dialog(f"{value} bitte | inform({slot}={value})")
+        for slot in ("essen", "gegend", "preis")
+        for value in ("egal", f"{slot}x", f"{slot}y")
+    )
+    assert shown(first, others) == ["egal bitte inform(essen=egal)"]
+    assert shown(others[0], others) == ["[essen=<1>] bitte inform(essen=<1>)"]
 
 
 def test_a_time_that_the_system_says_back_in_its_own_way(dialog):

@@ -11,6 +11,7 @@ from vhda_jax.corpus.tokens import join, split, tokenize
         ("Don't, it's 10:30!", "don't , it 's 10:30 !"),
         ("£3.50 for Größe L.Thanks", "£ 3.50 for größe l . thanks"),
         ("我要2个ok吗", "我 要 2 个 ok 吗"),
+        ("Don\u2019t, Rosa\u2019s cafe\u0301", "don't , rosa 's caf\u00e9"),
         ("<end> <unknown>", "< end > < unknown >"),
     ],
 )

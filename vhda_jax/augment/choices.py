@@ -7,7 +7,8 @@ from itertools import pairwise
 from vhda_jax.corpus.grounding import TemplateTurn
 from vhda_jax.corpus.lexicon import Lexicon
 from vhda_jax.corpus.names import NAME
-from vhda_jax.corpus.tokens import Token, Value, ending_of
+from vhda_jax.corpus.tokens import Token, Value, ending_of, tokenize
+from vhda_jax.corpus.values import spelling_of
 
 _STEM_LETTERS = 3
 """A value takes the endings of those that end in the same so many letters."""
@@ -19,12 +20,16 @@ class Choices:
     def __init__(self, lexicon: Lexicon, turns: Iterable[TemplateTurn]) -> None:
         unfit = {*lexicon.unheard, *lexicon.everyday}
         self.of_slot: dict[str, list[Value]] = defaultdict(list)
+        """To be drawn from uniformly, so that a list's rare values get their turn."""
         for value in (*lexicon.values, *lexicon.told):
             if value.slot != NAME and value not in unfit:
                 self.of_slot[value.slot].append(value)
         self._words = lexicon.number_words
         figures = {word: number for number, word in self._words.items()}
         self._inflected: set[str] = set()
+        self._name_places: set[tuple[Value, Token | None]] = set()
+        # Values of no list come as often as they occur, since the rare ones are the doubtful ones.
+        unlisted = {(s, spelling_of(v)): v for s in lexicon.open_slots for v in self.of_slot[s]}
         self._before: Counter[tuple[Value, Token | None]] = Counter()
         self._in_words: Counter[tuple[Value, Token | None]] = Counter()
         for turn in turns:
@@ -32,9 +37,11 @@ class Choices:
                 if piece is None or not isinstance(piece.token, Value):
                     continue
                 written, following = piece.written.lower(), after.token if after else None
+                if again := unlisted.get((piece.token.slot, tokenize(written))):
+                    self.of_slot[again.slot].append(again)
                 if piece.token.slot == NAME:
-                    # As often as they occur, since the rare names are the doubtful ones.
                     self.of_slot[NAME].append(Value(NAME, written))
+                    self._name_places.add((Value(NAME, written), following))
                 elif ending_of(following):
                     self._inflected.add(written[-_STEM_LETTERS:])
                 elif (number := figures.get(written, written)).isdecimal():
@@ -54,6 +61,10 @@ class Choices:
         share = self._numbers[value] / self._in_slot[value.slot]
         expected = share * self._any_before[value.slot, following]
         return expected < _TELLING_ABSENCE or self._before[value, following] >= expected / 3
+
+    def usual_before(self, names: list[Value], following: Token | None) -> list[Value]:
+        """No label says what kind of thing a name is, but the next word may: "British food"."""
+        return [name for name in names if (name, following) in self._name_places] or names
 
     def share_in_words(self, value: Value, following: Token | None) -> float:
         """How often the corpus writes this number out before that token."""

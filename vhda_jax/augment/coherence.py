@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool
 
 from vhda_jax.core.products import from_the_left
+from vhda_jax.corpus.vocabulary import END_OF_DIALOG
 from vhda_jax.model.turn import Draft
 
 _EXAMPLES, _FEATURES = 4096, 400
@@ -22,7 +23,11 @@ class Coherence:
 
     def __init__(self, classes: np.ndarray, turns: Draft) -> None:
         """`turns` are the real turns in order, with each dialog's closing pseudo-turn."""
-        real: Any = Draft(*(part[:_EXAMPLES] for part in turns))
+        # Whole dialogs from all over the corpus, which may well be sorted by domain.
+        closes = np.asarray(turns.speaker) == END_OF_DIALOG
+        rank = np.random.default_rng(0).permutation(closes.sum())[np.cumsum(closes) - closes]
+        chosen = np.argsort(rank, kind="stable")[:_EXAMPLES]
+        real: Any = Draft(*(part[chosen] for part in turns))
         counts = np.bincount(classes[real.words].ravel(), minlength=len(classes))
         commonest = np.argsort(-counts, kind="stable")[:_FEATURES]
         place_of_class = np.full(len(classes), _FEATURES)

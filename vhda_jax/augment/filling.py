@@ -12,6 +12,7 @@ from vhda_jax.augment.prepared import Prepared
 from vhda_jax.augment.spelling import Speller
 from vhda_jax.corpus.dialog import Act, Turn
 from vhda_jax.corpus.implied import as_labelled, copied_slot, goal_after
+from vhda_jax.corpus.names import NAME
 from vhda_jax.corpus.tokens import Token, Value
 from vhda_jax.corpus.values import is_number, named_values, replace_values, values_of
 from vhda_jax.corpus.vocabulary import END_OF_TURN, SPEAKERS, USER
@@ -68,7 +69,7 @@ class Filler:
         copies: Mapping[Value, Value],
         rng: np.random.Generator,
     ) -> dict[Value, Value] | None:
-        """Uniformly, so that rare values get their turn, and unlike any other of the slot."""
+        """A value for each placeholder, unlike any other of its slot."""
         filled, used = {}, [value for value in named if not value.is_placeholder]
         for blank in sorted(v for v in named if v.is_placeholder and v not in copies):
             in_slot = {value.value.lower() for value in used if value.slot == blank.slot}
@@ -76,8 +77,10 @@ class Filler:
             # Not from York to York, but there may well be 2 people for 2 nights.
             anywhere = {value.value.lower() for value in used if not is_number(value)}
             free = [value for value in free if value.value.lower() not in anywhere] or free
-            for following in named[blank]:
+            for following in sorted(named[blank], key=str):
                 free = [value for value in free if self._choices.fits(value, following)]
+                if blank.slot == NAME:
+                    free = self._choices.usual_before(free, following)
             if not free:
                 return None
             filled[blank] = free[rng.integers(len(free))]

@@ -24,7 +24,7 @@ class Neighbour(msgspec.Struct, frozen=True, order=True):
 
 class Lexicon(msgspec.Struct, frozen=True):
     values: tuple[Value, ...] = ()
-    """Those of the slots, yes-or-no slots aside, and the names that the system brings up."""
+    """Those of the slots, yes-or-no ones aside, and the names that the system brings up."""
     everyday: tuple[Value, ...] = ()
     """Values that users mostly say without meaning them, such as "one". Only a label marks one."""
     aliases: dict[str, Value] = {}
@@ -36,7 +36,7 @@ class Lexicon(msgspec.Struct, frozen=True):
     told: tuple[Value, ...] = ()
     """Further values of those, which no user informs of: addresses, phone numbers."""
     unheard: tuple[Value, ...] = ()
-    """Values that labels have, but no ontology and hardly any text. They fill no placeholder."""
+    """Labels that fill no placeholder: wildcards, and those of no ontology and hardly any text."""
     number_words: dict[str, str] = {}
     endings: dict[str, tuple[str, ...]] = {}
     """For a slot, the grammatical endings that its values take."""
@@ -61,7 +61,9 @@ def neighbours(words: Sequence[str], span: Span, value: Value) -> Iterator[Neigh
 def learn_lexicon(dialogs: Sequence[Dialog], ontology: Ontology) -> Lexicon:
     values, told, open_slots, unheard = take_inventory(dialogs, ontology)
     everyday = _everyday(dialogs, ValueMatcher(values))
-    polar = _polar_slots(values + told, everyday)
+    wildcards = _wildcards(values)
+    values = tuple(value for value in values if value not in wildcards)
+    polar = _polar_slots(dialogs, values + told, everyday)
     values, told = (tuple(v for v in each if v.slot not in polar) for each in (values, told))
     labels = values + told
     number_words, endings = learn_number_words(dialogs, labels), learn_endings(dialogs, values)
@@ -79,7 +81,7 @@ def learn_lexicon(dialogs: Sequence[Dialog], ontology: Ontology) -> Lexicon:
         _set_phrases(dialogs, matcher),
         tuple(slot for slot in open_slots if slot not in polar),
         told,
-        unheard,
+        tuple(sorted(wildcards.union(unheard))),
         number_words,
         endings,
         learn_senses(dialogs, of_labels),
@@ -88,11 +90,27 @@ def learn_lexicon(dialogs: Sequence[Dialog], ontology: Ontology) -> Lexicon:
     )
 
 
-def _polar_slots(values: Sequence[Value], everyday: Sequence[Value]) -> set[str]:
+def _wildcards(values: Sequence[Value]) -> set[Value]:
+    """Another language's `dontcare`: the one value that most slots have in common."""
+    slots = Counter(value.value for value in values if not is_number(value))
+    most = max(2, len({value.slot for value in values}) / 2)
+    shared = [text for text, count in slots.items() if count > most]
+    return {value for value in values if [value.value] == shared}
+
+
+def _polar_slots(
+    dialogs: Sequence[Dialog], values: Sequence[Value], everyday: Sequence[Value]
+) -> set[str]:
     """Yes-or-no slots, whose values cannot take each other's place in a sentence."""
     sizes = Counter(value.slot for value in values)
     answers = [value for value in values if value.value.lower() in ("yes", "no", "true", "false")]
-    return {value.slot for value in (*answers, *everyday) if sizes[value.slot] <= 3}
+    # In any language, "with parking" does not spell its label.
+    unspelt_lead, paired = Counter[str](), {value for value in values if sizes[value.slot] == 2}
+    for turn in (turn for dialog in dialogs for turn in dialog.turns):
+        for value in paired.intersection(named_values(turn.acts)):
+            unspelt_lead[value.slot] += -1 if spelling_of(value)[0] in tokenize(turn.text) else 1
+    unspelt = {slot for slot, lead in unspelt_lead.items() if lead >= 3}
+    return unspelt | {value.slot for value in (*answers, *everyday) if sizes[value.slot] <= 3}
 
 
 def _user_turns(dialogs: Sequence[Dialog]) -> Iterator[tuple[tuple[str, ...], set, set]]:

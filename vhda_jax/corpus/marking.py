@@ -45,13 +45,13 @@ class MentionFinder:
         self._lexicon, self._matcher = lexicon, lexicon.matcher()
         self._everyday, self._set_phrases = set(lexicon.everyday), set(lexicon.set_phrases)
         self._open_slots = set(lexicon.open_slots)
+        self._wildcards = set(lexicon.unheard).difference(lexicon.values)
 
     def __call__(self, turns: Sequence[Turn]) -> list[list[Mention]]:
         in_dialog = {value for turn in turns for value in named_values(turn.acts)}
         labels = in_dialog.union(*(named_values(turn.goal) for turn in turns))
-        own = self._lexicon.matcher(
-            sorted(v for v in labels if v.slot in self._open_slots and _can_be_spelt(v))
-        )
+        spelt = filter(_can_be_spelt, labels - self._wildcards)
+        own = self._lexicon.matcher(sorted(v for v in spelt if v.slot in self._open_slots))
         # A lone turn has only its goal to show what went before.
         in_dialog = labels if len(turns) == 1 else in_dialog
         found, so_far, domains = [], set[Value](), set[str]()

@@ -1,5 +1,6 @@
 """Text to the lower-cased tokens that the model reads."""
 
+import unicodedata
 import zlib
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _TOKEN = regex.compile(
     r"|(?<=\p{L})['\u2019](?![sS]\b)(?=\p{L})|(?<=\d)[.,:](?=\d))+"
     r"|['\u2019][sS]\b|(?=\S)\X"
 )
+_LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 
 SENTENCE_ENDS = (".", "?", "!", "\u3002", "\uff1f", "\uff01")
 ARTICLES = ("a", "an")
@@ -43,6 +45,11 @@ def placeholder(slot: str, number: int) -> Value:
     return Value(slot, f"<{number}>")
 
 
+def is_word(token: str) -> bool:
+    """As `str.isalpha`, but the vowel signs of Indic scripts are letters too."""
+    return token.isalpha() or bool(_LETTERS.fullmatch(token))
+
+
 def ending_token(ending: str) -> str:
     """The token for what follows a value within its last word. No text splits into it."""
     return f"-{ending}"
@@ -50,7 +57,7 @@ def ending_token(ending: str) -> str:
 
 def ending_of(token: Token | None) -> str:
     """The ending that a token stands for, if any."""
-    return token[1:] if isinstance(token, str) and token[:1] == "-" and token[1:2].isalpha() else ""
+    return token[1:] if isinstance(token, str) and token[:1] == "-" and is_word(token[1:2]) else ""
 
 
 class Piece(NamedTuple):
@@ -73,7 +80,12 @@ def split(text: str) -> list[Piece]:
 def _cut(run: str, spaced: bool) -> tuple[Piece, ...]:
     """A run of text without white space."""
     found = enumerate(_TOKEN.findall(run))
-    return tuple(Piece(written.lower(), written, spaced and not i) for i, written in found)
+    return tuple(Piece(_folded(written), written, spaced and not i) for i, written in found)
+
+
+def _folded(written: str) -> str:
+    """Without the differences that a keyboard makes: case, curly apostrophes, loose accents."""
+    return unicodedata.normalize("NFC", written.lower()).replace("\u2019", "'")
 
 
 _cut_word = lru_cache(2**14)(_cut)  # Words recur, and the pattern is slow.

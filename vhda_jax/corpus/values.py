@@ -18,7 +18,10 @@ def values_of(acts: Iterable[Act]) -> list[Value]:
 def alternatives(value: Value) -> list[Value]:
     """`cheap|moderate` is a label for either of two values. Most labels are for one."""
     parts = value.value.split(EITHER)
-    return [Value(value.slot, part) for part in parts] if len(parts) > 1 and all(parts) else [value]
+    # A bar with a space beside it is punctuation: "Hisui | Japanese Restaurant".
+    if len(parts) > 1 and all(part and part == part.strip() for part in parts):
+        return [Value(value.slot, part) for part in parts]
+    return [value]
 
 
 def named_values(acts: Iterable[Act]) -> list[Value]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from vhda_jax.corpus.dialog import Dialog
-from vhda_jax.corpus.tokens import Value, tokenize
+from vhda_jax.corpus.tokens import Value, is_word, tokenize
 from vhda_jax.corpus.values import ValueMatcher, is_number, named_values
 
 _LONGEST_ENDING = 3
@@ -22,7 +22,7 @@ def learn_endings(
             stem = tokenize(value.value)[-1]
             for word in words:
                 ending = word.removeprefix(stem)
-                if word.isalpha() and ending != word and 0 < len(ending) <= _LONGEST_ENDING:
+                if is_word(word) and ending != word and 0 < len(ending) <= _LONGEST_ENDING:
                     takers[value.slot, ending].add(value)
     endings: dict[str, tuple[str, ...]] = {}
     for (slot, ending), stems in sorted(takers.items()):
@@ -45,7 +45,7 @@ def learn_number_words(dialogs: Sequence[Dialog], values: Collection[Value]) -> 
     frames: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for words, labelled, unspelt in turns:
         for word, frame in _framed(words):
-            if word.isalpha() and (
+            if is_word(word) and (
                 fitting := {v for v in labelled if (v.slot, frame) in of_figures}
             ):
                 framed[word] += 1
