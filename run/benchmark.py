@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from run._cli import run_command
 from run._jax import use_a_device_per_core
 from vhda_jax.core.memory import keep_freed_memory
+from vhda_jax.core.processes import die_with_parent
 from vhda_jax.core.settings import Precision, require_within
 
 if TYPE_CHECKING:
@@ -112,8 +113,6 @@ def _measurements(arguments: Arguments) -> Iterator[tuple[str, Callable[..., lis
 
 def _set_up(work: str) -> None:
     """As the command that does this work would."""
-    from vhda_jax.evaluation.experiment.workers import die_with_parent
-
     die_with_parent()
     keep_freed_memory()
     if work == "generation":

@@ -75,7 +75,8 @@ class Shards:
         everything = lengths_of(self._dialogs(np.flatnonzero(usual)))
         lengths = zip(*map(lengths_of, seen), strict=True)
         plans = (plan_long_grid, plan_long_grid, plan_grid, plan_grid)
-        grids = [plan(*each) for plan, *each in zip(plans, everything, lengths, strict=True)]
+        cases = zip(plans, everything, lengths, strict=True)
+        grids = [plan(of_all, of_each) for plan, of_all, of_each in cases]
         counts = zip(*map(counts_of, seen), strict=True)
         turns, tokens = (8 * (room_for(each) // 8 + 1) for each in counts)  # Whole vectors.
         dialogs = -(-len(batches.dialogs) // (batches.per_epoch * self._count))
