@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from vhda_jax.augment.act_sets import ActSets
+from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
 from vhda_jax.augment.verifier import Verifier
 from vhda_jax.core.cache import fingerprint, kept_array, kept_program
@@ -24,6 +26,7 @@ from vhda_jax.core.devices import (
 from vhda_jax.core.gaussian import Gaussian, reparameterise
 from vhda_jax.core.settings import Decoding
 from vhda_jax.corpus.batching import Batches
+from vhda_jax.corpus.packing import encode
 from vhda_jax.model.config import VHDAConfig
 from vhda_jax.model.network import VHDA
 from vhda_jax.model.sampling import Samples, infer_conversation, sample_dialogs
@@ -138,7 +141,12 @@ class Drawer:
 
 def sampling_program(prepared: Prepared, sampling: Sampling) -> Callable[[Any, Any], list[Array]]:
     """What one device runs: from the weights and an order to the leaves of its `Samples`."""
-    verifier = Verifier(prepared, sampling.max_words) if prepared.config.grounded else None
+    verifier = act_sets = None
+    if prepared.config.grounded:
+        verifier = Verifier(prepared, sampling.max_words)
+        encoded = encode(prepared.templates, prepared.vocabulary)
+        _, turns = observed_turns(encoded, len(prepared.vocabulary.acts), max_words=0)
+        act_sets = ActSets(turns, prepared.model.tables.goal_slots >= 0)
 
     def draw(params: Any, order: dict[str, Array]) -> list[Array]:
         def start(number: Array, anchor: Array) -> tuple[Array, Array]:
@@ -155,6 +163,7 @@ def sampling_program(prepared: Prepared, sampling: Sampling) -> Callable[[Any, A
             keys=keys,
             sampling=sampling,
             judge=partial(verifier, check_style=order["check_style"]) if verifier else None,
+            choose_acts=act_sets,
             count=order["count"],
         )
         return jax.tree.leaves(samples)

@@ -14,10 +14,18 @@ from vhda_jax.core.products import for_loops, products_in
 from vhda_jax.corpus.packing import Batch
 from vhda_jax.corpus.vocabulary import END_OF_DIALOG
 from vhda_jax.model.network import VHDA
-from vhda_jax.model.turn import Draft, Sampling, blank_draft, draft_turns, observe_turns
+from vhda_jax.model.turn import (
+    ChooseActs,
+    Draft,
+    Sampling,
+    TurnKeys,
+    blank_draft,
+    draft_turns,
+    observe_turns,
+)
 
-# Labels are kept for a few rewordings. Drawn anew each time, they would drift to the easy ones.
-_WORDINGS_PER_LABELS = 4
+# Drawn anew for each attempt, labels would drift to the easy ones, and dialogs would end early.
+_ATTEMPTS_PER_LABELS, _ATTEMPTS_PER_PLAN = 4, 16
 
 Judge = Callable[[Draft, Array, Draft], Array]
 """From each row's turns so far, their number and its draft to a flag for each kind of fault."""
@@ -55,16 +63,18 @@ def sample_dialogs(
     keys: Array,
     sampling: Sampling,
     judge: Judge | None = None,
+    choose_acts: ChooseActs | None = None,
     count: int | Int[Array, ""] | None = None,
 ) -> Samples:
     """A dialog for each z^(c) and key, or for the first `count`. Each depends on those two alone.
 
     In each pass every row drafts one turn. A draft that `judge` faults is drawn again in the next
     pass, and a row whose dialog is over takes up the next, so no row waits for another.
+    Without `choose_acts`, each act is drawn by itself.
     """
     count = len(conversation) if count is None else count
     with products_in(sampling.decoding.precision):
-        return _sample(model, params, conversation, keys, sampling, judge, count)
+        return _sample(model, params, conversation, keys, sampling, judge, choose_acts, count)
 
 
 def _sample(
@@ -74,15 +84,15 @@ def _sample(
     keys: Array,
     sampling: Sampling,
     judge: Judge | None,
+    choose_acts: ChooseActs | None,
     count: int | Array,
 ) -> Samples:
     total, width = len(conversation), min(sampling.rows, len(conversation))
     verdict = judge or (lambda turns, length, draft: jnp.zeros((width, 1), bool))
     bound, variables = model.bind({"params": params}), for_loops(params)
     inventory = bound.encoders.inventory()
-    draft = partial(
-        draft_turns, model, variables, sampling, inventory, bound.words.writer(inventory)
-    )
+    writer = bound.words.writer(inventory)
+    draft = partial(draft_turns, model, variables, sampling, inventory, writer, choose_acts)
     observe = partial(observe_turns, model, variables, sampling, inventory)
     opening, blank = bound.context.start(width), blank_draft(model.tables, sampling)
 
@@ -95,12 +105,15 @@ def _sample(
         previous = jax.tree.map(lambda part: part[jnp.arange(width), length - 1], turns)
         busy, has_room = rows.dialog < count, length < sampling.max_turns
         turn_keys = jax.vmap(_turn_keys)(keys[rows.dialog], length, rows.attempt)
-        drafts = draft(rows.context.hidden, latent, previous, *turn_keys, busy & has_room)
+        drafts = draft(rows.context.hidden, latent, previous, turn_keys, busy & has_room)
         faults = verdict(turns, length, drafts)
         closing = drafts.speaker == END_OF_DIALOG
         refused = faults.any(axis=1) & (closing | has_room)
         closed, kept = ~refused & closing, busy & ~refused & ~closing & has_room
-        over = busy & ~kept & (~refused | (rows.attempt + 1 == sampling.attempts))
+        # A refused ending has no words to change, so it goes straight to the next plan.
+        stride = jnp.where(closing, _ATTEMPTS_PER_PLAN, 1)
+        attempt = (rows.attempt // stride + 1) * stride
+        over = busy & ~kept & (~refused | (attempt >= sampling.attempts))
 
         def where(chosen: Array) -> Array:
             return jnp.where(busy & chosen, rows.dialog, total)  # Out of range, so not written.
@@ -125,7 +138,7 @@ def _sample(
             observed,
         )
         dialog = jnp.where(over, rows.dialog.max() + jnp.cumsum(over), rows.dialog)
-        return _Rows(dialog, jnp.where(refused & ~over, rows.attempt + 1, 0), context), samples
+        return _Rows(dialog, jnp.where(refused & ~over, attempt, 0), context), samples
 
     turns = _repeated(blank, sampling.max_turns + 1)
     faults = jax.eval_shape(verdict, *_repeated((turns, jnp.int32(0), blank), width)).shape[1]
@@ -138,9 +151,10 @@ def _repeated(tree: Any, count: int) -> Any:
     return jax.tree.map(lambda part: jnp.broadcast_to(part, (count, *part.shape)), tree)
 
 
-def _turn_keys(key: PRNGKeyArray, turn: Array, attempt: Array) -> tuple[Array, Array]:
-    labels, words = jax.random.split(jax.random.fold_in(key, turn))
-    return (
-        jax.random.fold_in(labels, attempt // _WORDINGS_PER_LABELS),
+def _turn_keys(key: PRNGKeyArray, turn: Array, attempt: Array) -> TurnKeys:
+    labels, words, plan = jax.random.split(jax.random.fold_in(key, turn), 3)
+    return TurnKeys(
+        jax.random.fold_in(plan, attempt // _ATTEMPTS_PER_PLAN),
+        jax.random.fold_in(labels, attempt // _ATTEMPTS_PER_LABELS),
         jax.random.fold_in(words, attempt),
     )

@@ -1,5 +1,6 @@
 """One step of generation: drafting a turn, and taking it into the context."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,6 +21,18 @@ from vhda_jax.model.latents import chain_noise
 from vhda_jax.model.network import VHDA
 from vhda_jax.model.tables import Tables
 
+ChooseActs = Callable[[Array, Array, Array, Array], Array]
+"""From one turn's logits of the acts, its speaker, and its plan and labels keys to its acts."""
+
+
+class TurnKeys(NamedTuple):
+    """A refused draft is tried again with a new `words` key, and now and then new ones above it."""
+
+    plan: Array
+    """For who speaks, and how much they tell."""
+    labels: Array
+    words: Array
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
@@ -34,7 +47,7 @@ class Sampling:
     max_words: int = 50
     """With the end-of-turn token."""
     max_acts: int = 8
-    attempts: int = 24
+    attempts: int = 48
     """A dialog is given up once this many drafts of one turn have been refused."""
     rows: int = 32
     """Dialogs drafted side by side. It changes the speed and nothing else."""
@@ -76,21 +89,21 @@ def draft_turns(
     sampling: Sampling,
     inventory: Inventory,
     writer: Writer,
+    choose_acts: ChooseActs | None,
     context: Float[Array, "rows context"],
     conversation: Float[Array, "rows latent"],
     previous: Draft,
-    labels_keys: Array,
-    words_keys: Array,
+    keys: TurnKeys,
     worded: Bool[Array, " rows"],
 ) -> Draft:
-    """Each row's next turn, from the priors. A new words key alone rewords the same labels."""
+    """Each row's next turn, from the priors."""
     config, draw_noise = model.config, jax.vmap(partial(chain_noise, model.config))
-    latents_keys, choice_keys = jax.vmap(jax.random.split, out_axes=1)(labels_keys)
-    wording_keys, decoding_keys = jax.vmap(jax.random.split, out_axes=1)(words_keys)
+    latents_keys, choice_keys = jax.vmap(jax.random.split, out_axes=1)(keys.labels)
+    wording_keys, decoding_keys = jax.vmap(jax.random.split, out_axes=1)(keys.words)
     bound, noise = model.bind(variables), draw_noise(latents_keys)
     logits = bound.labels(inventory, bound.chain(context, conversation, noise))
-    speaker, state, goal = jax.vmap(partial(_choose_labels, model, sampling))(
-        logits, previous, choice_keys
+    speaker, state, goal = jax.vmap(partial(_choose_labels, model, sampling, choose_acts))(
+        logits, previous, keys.plan, choice_keys
     )
 
     warmth = jnp.where(speaker == USER, 1.0, sampling.system_temperature)[:, None]
@@ -116,10 +129,17 @@ def draft_turns(
 
 
 def _choose_labels(
-    model: VHDA, sampling: Sampling, logits: LabelLogits, previous: Draft, key: PRNGKeyArray
+    model: VHDA,
+    sampling: Sampling,
+    choose_acts: ChooseActs | None,
+    logits: LabelLogits,
+    previous: Draft,
+    plan_key: PRNGKeyArray,
+    key: PRNGKeyArray,
 ) -> tuple[Array, Array, Array]:
     """One turn's speaker, state and goal."""
-    tables, (speaker_key, goal_key, state_key) = model.tables, jax.random.split(key, 3)
+    tables = model.tables
+    (speaker_key, plan_key), (goal_key, state_key) = map(jax.random.split, (plan_key, key))
     scores = logits.speaker + sampling.label_temperature * jax.random.gumbel(speaker_key, (3,))
     speaker = jnp.argmax(jnp.where(jnp.asarray(tables.can_follow)[previous.speaker], scores, -1e9))
 
@@ -129,7 +149,10 @@ def _choose_labels(
         best, acts = jax.lax.top_k(scores, min(sampling.max_acts, len(scores)))
         return jnp.zeros(len(scores), bool).at[acts].set(best > 0)
 
-    state = choose(logits.state, tables.can_make, state_key)
+    if choose_acts is None:
+        state = choose(logits.state, tables.can_make, state_key)
+    else:
+        state = choose_acts(logits.state, speaker, plan_key, state_key)
     if model.config.grounded:
         goal = accumulate_goal(tables, previous.goal, state)
     else:
