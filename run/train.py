@@ -75,15 +75,11 @@ def _on_dialogs(arguments: Arguments, settings: dict[str, object], together: Tog
     with together():
         corpus = hold_out(load_corpus(arguments.dataset, domain=arguments.domain))
 
-    from dvam_jax.run_folder import is_text_run
     from vhda_jax.augment import fit
     from vhda_jax.augment.methods import default_run
 
     use_compilation_cache()
     folder = arguments.out or default_run(corpus, arguments.model)
-    with together():
-        if is_text_run(folder):
-            raise UserError(f"{folder}: holds the run of a text model. Name another folder.")
     fit(
         corpus,
         folder,

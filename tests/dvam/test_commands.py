@@ -8,7 +8,7 @@ import pytest
 from dvam_jax import Texts, fit, fitting, load_run
 from dvam_jax import evaluate as evaluate_run
 from dvam_jax.presets import MODELS
-from run import ablate_text, benchmark, compare_text, evaluate, generate, train
+from run import ablate_text, augment, benchmark, compare_text, evaluate, generate, train
 from tests.dvam.toys import SENTENCES, SETTINGS
 from vhda_jax import UserError
 from vhda_jax.core.cache import fingerprint
@@ -75,7 +75,8 @@ def test_generate_writes_exactly_num_sentences_of_known_words(run, tmp_path):
         (generate, "--run RUN --num 1 --format csv", "plain lines"),
         (evaluate, "--run RUN --split test", "has no test split"),
         (train, "--dataset MINE --model lm --out RUN", "model was dvam and is now lm"),
-        (train, "--dataset sample --out RUN", "run of a text model"),
+        (train, "--dataset sample --out RUN", "dvam, which writes no dialogs"),
+        (augment, "--dataset sample --run RUN --out MINE.jsonl", "which writes no dialogs"),
         (train, "--dataset MINE --model lm --variant cyclic", "--variant is for"),
         (train, "--dataset MINE --model lm --set free_bits=1", "vae alone"),
         (train, "--dataset MINE --model dvam --set prior=gru", "wrong type"),

@@ -9,6 +9,7 @@ import msgspec
 
 from vhda_jax.augment.prepared import Prepared
 from vhda_jax.core.checkpoints import Checkpoints
+from vhda_jax.core.errors import UserError
 from vhda_jax.core.folders import creating, digest, read_record, read_versioned, write_record
 from vhda_jax.core.metrics_log import METRICS_LOG, read_rows
 from vhda_jax.core.settings import TrainingConfig
@@ -17,7 +18,7 @@ from vhda_jax.corpus.formats import read_dialogs, write_dialogs
 from vhda_jax.corpus.lexicon import Lexicon
 from vhda_jax.corpus.loading import splits_of
 from vhda_jax.corpus.vocabulary import Vocabulary
-from vhda_jax.model.config import VHDAConfig
+from vhda_jax.model.config import MODELS, VHDAConfig
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -36,6 +37,10 @@ class Manifest(msgspec.Struct, frozen=True):
     """The files of the corpus and the vectors. They are never read again, only spared."""
     steps: int | None = None
     """The exact number of updates last asked for. None for a run that stops early."""
+
+
+class _Named(msgspec.Struct):
+    model: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +86,10 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    return read_versioned(folder, MANIFEST, Manifest, FORMAT, command="train")
+    model = read_versioned(folder, MANIFEST, _Named, FORMAT, command="train").model
+    if model not in MODELS:
+        raise UserError(f"{folder}: holds a run of {model}, which writes no dialogs.")
+    return read_record(folder / MANIFEST, Manifest)
 
 
 def steps_logged(folder: Path) -> int:

@@ -101,7 +101,7 @@ _PRESETS = {
     "paper": (VHDAConfig(), TrainingConfig()),
 }
 
-_MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "vhda-paper": ({}, {}),
     # With half its words dropped the decoder cannot write fluently, so ordinary regularisers
     # take over from word dropout.
@@ -112,5 +112,5 @@ _MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 def preset(name: str = "small", *, model: str = "vhda") -> tuple[VHDAConfig, TrainingConfig]:
     """The settings of `--preset name --model model`."""
     config, training = named("preset", name, _PRESETS)
-    of_config, of_training = named("model", model, _MODELS)
+    of_config, of_training = named("model", model, MODELS)
     return replace(config, **of_config), replace(training, **of_training)
