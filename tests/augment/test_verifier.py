@@ -131,6 +131,16 @@ def test_each_fault_is_found(judge, fault, turns):
     assert any(fault in found for found in judge(*turns))
 
 
+def test_dontcare_must_show_in_the_words_and_not_in_the_question_alone(dialog):
+    asked = ("a road bike | inform(bike=road)", "which day ? | request(day)")
+    dialogs = [dialog(*asked, f"{text} | inform(day=dontcare)") for text in ("any", "no")]
+    judge = judge_of([*dialogs, *[dialog("a cargo bike | inform(bike=cargo)", "more ?", "no")] * 3])
+    labels = ("inform(day=dontcare)", f"{ONE} inform(day=dontcare)")
+    assert judge(OPENING, WHICH_DAY, ("user", "any", *labels), check_style=False) == []
+    [fault] = judge(OPENING, WHICH_DAY, ("user", "no", *labels), check_style=False)
+    assert "does not read" in fault
+
+
 def test_a_value_in_the_goal_may_be_said_again(judge):
     again = ("user", "[bike=<1>] then", "", ONE)
     assert judge(OPENING, BOOKED, again, check_style=False) == []

@@ -15,7 +15,7 @@ from vhda_jax.augment.ngrams import NOTHING, find, ngram_codes, word_classes
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
 from vhda_jax.augment.value_index import NONE, ValueIndex
-from vhda_jax.corpus.dialog import REQUEST
+from vhda_jax.corpus.dialog import DONTCARE, REQUEST
 from vhda_jax.corpus.grounding import Template
 from vhda_jax.corpus.implied import is_implied
 from vhda_jax.corpus.packing import encode
@@ -77,6 +77,9 @@ class Verifier:
         labels, (row, act) = np.zeros(turns.state.shape, bool), np.nonzero(turns.state)
         labels[row, self._kind[act]] = True
         self._reader = ActReader(self._classes, previous, turns, labels & ~self._is_implied)
+        self._is_dontcare = np.array([a.sets_goal and a.value == DONTCARE for a in vocabulary.acts])
+        indifferent = (np.asarray(turns.state) & self._is_dontcare).any(axis=1, keepdims=True)
+        self._indifference = ActReader(self._classes, _hidden(previous), turns, indifferent)
         self._implied = None
         if self._is_implied.any():
             self._implied = ImpliedChecks(vocabulary.acts, index, self._classes, previous, turns)
@@ -133,7 +136,9 @@ class Verifier:
         unspelt = ~self._is_placeholder & ~self._is_implied & ~act_is_said
         # Doubt spread over several acts adds up: "any will do" means dontcare for some slot.
         missed = jnp.sum(chances, where=unspelt & ~made) > 0.4
-        return (wrong_act | (unspelt & made & (chances < 0.6))).any() | missed
+        # The question may show the slot, but "no, thanks" does not say that any value will do.
+        unsaid = made & self._is_dontcare & (self._indifference(_hidden(previous), draft) < 0.6)
+        return (wrong_act | unsaid | (unspelt & made & (chances < 0.6))).any() | missed
 
     def _leaves_unanswered(self, previous: Draft, draft: Draft) -> Bool[Array, ""]:
         """A request that came with new constraints may have to wait, so only a bare one counts."""
