@@ -62,6 +62,12 @@ class Choices:
         expected = share * self._any_before[value.slot, following]
         return expected < _TELLING_ABSENCE or self._before[value, following] >= expected / 3
 
+    def fitting(self, values: list[Value], slot: str, following: Token | None) -> list[Value]:
+        """Those of a slot's `values` that fit. As a rule all do, which is quick to see."""
+        if not ending_of(following) and not self._in_slot[slot]:
+            return values
+        return [value for value in values if self.fits(value, following)]
+
     def usual_before(self, names: list[Value], following: Token | None) -> list[Value]:
         """No label says what kind of thing a name is, but the next word may: "British food"."""
         return [name for name in names if (name, following) in self._name_places] or names

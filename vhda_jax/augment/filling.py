@@ -78,7 +78,7 @@ class Filler:
             anywhere = {value.value.lower() for value in used if not is_number(value)}
             free = [value for value in free if value.value.lower() not in anywhere] or free
             for following in sorted(named[blank], key=str):
-                free = [value for value in free if self._choices.fits(value, following)]
+                free = self._choices.fitting(free, blank.slot, following)
                 if blank.slot == NAME:
                     free = self._choices.usual_before(free, following)
             if not free:
