@@ -57,12 +57,10 @@ def score(
             "mean_nats_per_code": float(np.mean((kl - length) / reader.lengths)),
         }
         return Scores(rec, kl, rec + kl, details)
-    mean, std = (
-        found[name] if config.attends else reader.lasts(found[name]) for name in ("mean", "std")
-    )
-    details = {"active_units": active_units(mean)}
-    if not config.attends:
-        details["mi"] = information(mean, std)
+    details = {}
+    if not config.attends:  # GVAM's means vary with the position even when they carry nothing.
+        mean, std = reader.lasts(found["mean"]), reader.lasts(found["std"])
+        details = {"active_units": active_units(mean), "mi": information(mean, std)}
     draws = []
     with progress("draws", samples) as report:
         for draw in range(samples):

@@ -111,10 +111,14 @@ def mark_prior(folder: Path, weights: Params) -> None:
     write_record(folder / PRIOR / _FITTED_TO, fingerprint(weights))
 
 
-def seconds_spent(folder: Path) -> float:
+def spent(folder: Path) -> dict[str, float]:
     """In the training loop, by all the stages."""
     logs = (read_rows(stage) for stage in (folder / PRETRAINING, folder, folder / PRIOR))
-    return sum(rows[-1].seconds for rows in logs if rows)
+    lasts = [rows[-1] for rows in logs if rows]
+    return {
+        "all_steps": sum(row.step for row in lasts),
+        "minutes": sum(row.seconds for row in lasts) / 60,
+    }
 
 
 def load_run(folder: str | Path, *, checkpoint: Literal["best", "latest"] = "best") -> Run:

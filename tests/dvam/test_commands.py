@@ -175,7 +175,8 @@ def test_the_table_has_every_model_and_is_not_made_twice(mine, tmp_path, capsys)
     compare_text.main([*flags, "--models", "gvam"])
     again = capsys.readouterr()
     assert "Scoring" not in again.err
-    assert {*again.out.splitlines()} <= {*table.splitlines()}
+    assert again.out == table == (tmp_path / "results.md").read_text()
+    assert [rows[model]["all_steps"] for model in ("lm", "vae-pretrained", "dvam")] == [60, 75, 120]
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from dvam_jax.texts import UNKNOWN, build_vocabulary, split_off_tenth
 from vhda_jax import UserError, load_corpus
 from vhda_jax.evaluation.text import load_texts
-from vhda_jax.evaluation.text.samples import distinct_share
+from vhda_jax.evaluation.text.samples import NGRAMS, distinct_share
 
 LINES = [f"Café {number} is open" for number in range(30)]
 
@@ -81,6 +81,11 @@ def test_the_unknown_word_is_the_texts_own_or_else_a_few_rare_ones():
 
 def test_distinct_ngrams_do_not_span_sentences():
     assert [distinct_share(["a b a b", "a"], size) for size in (1, 2, 5)] == [2 / 5, 2 / 3, 0]
+
+
+def test_a_longer_text_does_not_look_less_varied():
+    words = [str(number) for number in range(NGRAMS // 2)]
+    assert distinct_share(words * 2, 1) == distinct_share(words * 5, 1) == 0.5
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax, logsumexp, softmax
 from dvam_jax import prior_log_probability
 from dvam_jax.batches import Batch, lay_out
 from dvam_jax.decoder import teacher_forced, write
+from dvam_jax.gaussian_prior import sample_gaussian_prior
 from dvam_jax.metrics import score
 from dvam_jax.network import Pass
 from dvam_jax.objective import _with_free_bits, loss
@@ -147,6 +148,25 @@ def test_importance_weighting_nears_the_vaes_exact_likelihood_and_the_elbo_bound
     exact = -logsumexp(log_softmax(-(z**2) / 2) - recs)
     assert scores.weighted.mean() == pytest.approx(exact, abs=0.03)
     assert scores.rec.mean() + scores.kl.mean() > exact + 0.03
+
+
+@pytest.mark.slow
+def test_gvams_bound_holds_against_draws_from_its_own_prior():
+    """Those of three latents estimate the one term of p(x) that its posterior covers."""
+    config, [words] = config_of("gvam", "paper", latent_size=1, prior="lstm"), sentences_of(1)
+    params = params_of(config)
+    params["encoder"]["output"] *= 0.3
+    params["prior"] = jax.tree.map(lambda leaf: 0.3 * leaf, params["prior"])
+    scores = score(config, params, [words] * 200, samples=50, batch_size=200)
+    keys = jax.random.split(jax.random.key(0), 20_000)
+    draw = jax.jit(partial(sample_gaussian_prior, longest=4))
+    latents, counts = jax.device_get(draw(params["prior"], keys))
+    recs = np.array(
+        [as_in_the_paper(params["decoder"], words, z[:3]) for z in latents[counts == 3]]
+    )
+    by_sampling = np.log(len(keys)) - logsumexp(-recs)
+    assert scores.weighted.mean() == pytest.approx(by_sampling, abs=0.1)
+    assert scores.rec.mean() + scores.kl.mean() > by_sampling
 
 
 @pytest.mark.parametrize(("over", "charged"), [("dimension", 4.5), ("sentence", 3.5), ("batch", 5)])

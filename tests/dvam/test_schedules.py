@@ -7,7 +7,7 @@ import pytest
 from dvam_jax import preset
 from dvam_jax.lagging import Lag, after_validation, take_turn
 from dvam_jax.optimiser import build_optimiser
-from dvam_jax.schedules import halvings, latent_weight
+from dvam_jax.schedules import halvings, latent_weight, rate_factor
 from tests.dvam.toys import config_of
 from vhda_jax.core.metrics_log import Row
 
@@ -27,6 +27,19 @@ def test_the_paper_presets_weights_are_the_published_ones(model, by_epoch):
     config = preset("paper", model=model)[0]
     weights = latent_weight(config, 7 * np.array([*by_epoch]), 7 * config.epochs)
     np.testing.assert_allclose(weights, [*by_epoch.values()], rtol=1e-5)
+
+
+@pytest.mark.parametrize("length", [1000, 20_000])
+def test_the_small_presets_schedules_scale_with_the_run(length):
+    def at(schedule, model, *shares):
+        return schedule(preset("small", model=model)[0], length * np.array(shares), length)
+
+    close = partial(np.testing.assert_allclose, atol=0.03)
+    close(at(latent_weight, "vae-annealing", 0, 0.15, 0.3, 0.9), [0.1, 0.55, 1, 1])
+    close(at(latent_weight, "dvam", 0, 0.15, 0.3, 0.9), [0.15, 2.575, 5, 5])
+    close(at(latent_weight, "vae-cyclic", 0.2, 0.25, 0.45, 0.75), [1, 0.1, 1, 0.1])
+    close(at(rate_factor, "lm", 0.009, 0.02, 0.5, 0.999), [0.475, 1, 0.5, 0])
+    close(at(rate_factor, "vae-cyclic", 0.125, 0.249, 0.25, 0.875), [0.5, 0, 1, 0.5])
 
 
 def test_the_rate_halves_after_two_epochs_without_gain_from_the_sixteenth():

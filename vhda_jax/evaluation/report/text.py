@@ -10,7 +10,7 @@ import numpy as np
 from dvam_jax.generation import generate, reconstruct
 from dvam_jax.metrics import evaluate
 from dvam_jax.reading import SCORES, Reader
-from dvam_jax.run_folder import PRIOR, Run, load_run, seconds_spent
+from dvam_jax.run_folder import PRIOR, Run, load_run, spent
 from vhda_jax.core.devices import replicate, single_device_mesh
 from vhda_jax.core.files import write_atomically
 from vhda_jax.core.metrics_log import read_rows
@@ -53,7 +53,7 @@ def _contents(run: Run, folder: Path) -> dict[str, Any]:
     return {
         "title": f"Training {run.manifest.model} on {run.manifest.dataset}",
         "run": run,
-        "minutes": seconds_spent(folder) / 60,
+        "minutes": spent(folder)["minutes"],
         "figures": evaluate(run, "validation", samples=1),
         "samples": list(generate(run, _SAMPLES)),
         "reconstructions": list(zip(examples, rewritten, strict=False)),

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dvam_jax.metrics import perplexity, score
 from dvam_jax.run_folder import Run
 
+NGRAMS = 15_000
+"""The distinct share falls as a text grows, so only this many are counted."""
+
 
 def distinct_share(sentences: Sequence[str], size: int) -> float:
-    """Distinct n-grams over all n-grams. It falls as the text grows, so compare like amounts."""
+    """The share of the first `NGRAMS` n-grams that are distinct."""
     ngrams = [
         tuple(words[start : start + size])
         for words in map(str.split, sentences)
         for start in range(len(words) - size + 1)
-    ]
+    ][:NGRAMS]
     return len(set(ngrams)) / max(len(ngrams), 1)
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from dvam_jax.fitting import fit
 from dvam_jax.presets import preset
-from dvam_jax.run_folder import Run, load_run, seconds_spent
+from dvam_jax.run_folder import Run, load_run, spent
 from dvam_jax.texts import Texts
 from vhda_jax.core.cache import fingerprint
 from vhda_jax.core.folders import claimed, digest, read_record, read_versioned, write_record
@@ -73,11 +73,11 @@ class Study:
         if not path.exists() or read_record(path, _Scored).of != of:
             logger.info("Scoring %s.", name)
             write_record(path, _Scored(of, measure()))
-        minutes = seconds_spent(self.folder / name) / 60
-        return read_record(path, _Scored).figures | {
-            "steps": run.manifest.steps,
-            "minutes": minutes,
-        }
+        figures = read_record(path, _Scored).figures | {"steps": run.manifest.steps}
+        return figures | spent(self.folder / name)
+
+    def was_scored(self, name: str) -> bool:
+        return (self.folder / name / _SCORES).exists()
 
 
 def markdown_table(columns: Mapping[str, tuple[str, str]], rows: Mapping[str, Figures]) -> str:
