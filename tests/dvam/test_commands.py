@@ -1,5 +1,6 @@
 import json
 import math
+import re
 import shutil
 from dataclasses import replace
 
@@ -114,6 +115,23 @@ def test_reconstructions_the_report_and_a_longer_run(run, mine, tmp_path, capsys
     )
     assert "&lt;b&gt;Bo" in page
     assert "<b>Bo" not in page
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "more_cards"),
+    [
+        ("lm", []),
+        ("vae", ["KL", "Active units"]),
+        ("gvam", ["KL"]),
+        ("dvam", ["KL", "Codes in use"]),
+    ],
+)
+def test_each_kind_of_model_gets_a_report_of_its_own_figures(model, more_cards, mine, tmp_path):
+    train_into(tmp_path, mine, "--model", model, "--steps", 5)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    cards = re.findall(r'class="card"><span>(.*?)</span>', page)
+    assert cards == ["Perplexity on validation", "Rec", *more_cards]
 
 
 PLATEAU = {"decay": "plateau", "patience": 1, "batch_size": 16, "learning_rate": 0.1}
