@@ -61,11 +61,11 @@ _PRESETS: dict[str, _Settings] = {
 }
 
 # What takes each about the same time on PTB, with its prior, pretraining or inner steps.
-_SMALL_STEPS = dict.fromkeys(MODELS, 10_500) | {
-    "lm": 13_000,
-    "vae-pretrained": 8400,
-    "gvam": 8000,
-    "dvam": 7600,
+_SMALL_STEPS = dict.fromkeys(MODELS, 3250) | {
+    "lm": 4000,
+    "vae-pretrained": 2600,
+    "gvam": 2450,
+    "dvam": 2350,
 }
 _OF_ONE_SIZE: dict[str, dict[str, _Settings]] = {
     "small": {model: {"max_steps": steps} for model, steps in _SMALL_STEPS.items()},
