@@ -29,7 +29,8 @@ class Arguments:
     ratio: float | None = None
     """Or how many for each training dialog."""
     method: str = "auto"
-    """auto (the best measured recipe, now vhda), vhda, vhda-paper, substitute, eda or duplicate."""
+    """auto, recombine, vhda, vhda-paper, substitute, eda or duplicate. Steps may follow, as in
+    vhda+reword. auto is the best measured: recombine, or with --run or --steps, vhda."""
     run: Path | None = None
     """The model's folder; by default runs/<dataset>-<model>. A run of this data there is reused."""
     preset: Literal["tiny", "small", "paper"] = "small"
@@ -63,7 +64,8 @@ def command(arguments: Arguments) -> None:
     from vhda_jax.augment.methods import default_run, method_named
     from vhda_jax.evaluation.report import AugmentReport
 
-    method = method_named(arguments.method)
+    with_model = arguments.run is not None or arguments.steps is not None
+    method = method_named(arguments.method, with_model=with_model)
     run = (arguments.run or default_run(corpus, method.model)) if method.model else None
     if run:
         _spare_run(out, run)

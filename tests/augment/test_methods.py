@@ -9,7 +9,7 @@ from vhda_jax.corpus import Corpus, Ontology
 from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.evaluation.dialog_quality import dialog_quality
 
-CHEAP = ["substitute", "eda", "duplicate"]
+CHEAP = ["recombine", "substitute", "eda", "duplicate"]
 
 
 def made(method, *dialogs, num=12, **slots):
@@ -35,7 +35,7 @@ def test_exactly_as_many_seeded_and_from_the_training_split_alone(sample, method
     assert ours["goal_follows_informs"] >= real["goal_follows_informs"] - 0.01
 
 
-@pytest.mark.parametrize("method", ["substitute", "eda"])
+@pytest.mark.parametrize("method", ["recombine", "substitute", "eda"])
 def test_changed_text_keeps_no_hypotheses(sample, method):
     from vhda_jax.corpus.dialog import Hypothesis
 
@@ -65,6 +65,9 @@ def test_copies_are_even(sample):
     "options",
     [
         {"method": "magic"},
+        {"method": "eda+magic"},
+        {"method": "eda+"},
+        {"method": "reword"},
         {"num": 0},
         {"ratio": float("nan")},
         {"ratio": 1e300},

@@ -85,6 +85,12 @@ def test_a_later_call_adds_to_the_table(go, calls):
     assert compared == [("gce", "duplicate"), ("gce", "eda"), ("rnn", "eda")]
 
 
+def test_a_method_with_steps_is_set_against_substitution_too(go):
+    results = go(methods=("auto", "substitute", "duplicate+waive"), sets=1)
+    rivals = {each.method for each in results.comparisons if each.against == "substitute"}
+    assert rivals == {"recombine", "duplicate+waive"}
+
+
 def test_other_data_or_another_recipe_is_refused(go, sample):
     go()
     changes = {"num": 6, "fraction": 0.5, "tracker_steps": 7, "split": "validation", "seed": 1}
@@ -109,7 +115,7 @@ def test_a_failed_generator_is_in_the_table_and_text_stays_text(go, sample, tmp_
 
     named = msgspec.structs.replace(sample, name="[a](b)")
     monkeypatch.setattr(setting, "fit", fit)
-    results = go(named, methods=("auto", "duplicate"))
+    results = go(named, methods=("vhda", "duplicate"))
     assert [failure.job for failure in results.failures] == ["subset-0/vhda/generator-0"]
     table = (tmp_path / "results.md").read_text()
     for part in ("| vhda | failed |", "vhda: **failed**", "`` no `<b>luck</b>` # today ``"):
@@ -120,7 +126,7 @@ def test_a_failed_generator_is_in_the_table_and_text_stays_text(go, sample, tmp_
 
 
 def test_generators_come_first_one_for_each_subset_or_set():
-    plan = Plan(fraction=0.1, subset_seed=(0, 1))
+    plan = Plan(methods=("eda", "vhda"), fraction=0.1, subset_seed=(0, 1))
     assert [job.kind for job in jobs_of(plan, ())][:3] == ["generator", "generator", "set"]
     each = jobs_of(replace(plan, generator_per_set=True), ())
     assert [job.seed for job in each if job.kind == "generator"] == [0, 1, 2] * 2

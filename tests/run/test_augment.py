@@ -39,7 +39,7 @@ def test_a_bad_output_is_refused_before_training(
     monkeypatch.chdir(tmp_path)
     write_dialogs(sample.train, "mine.jsonl")
     with pytest.raises(SystemExit, match=r"^2$"):
-        augment.main(["--dataset", "mine.jsonl", "--out", out])
+        augment.main(["--dataset", "mine.jsonl", "--method", "vhda", "--out", out])
     assert message in capsys.readouterr().err
     assert not fits
     assert read_dialogs("mine.jsonl") == sample.train

@@ -47,5 +47,5 @@ def test_replacing_the_test_split_changes_no_weight_and_no_dialog(
 def test_a_generator_that_saw_more_than_the_cut_is_refused(trained, tmp_path, capsys):
     flags = ["--dataset", "sample", "--fraction", "0.5", "--generator-run", str(trained)]
     with pytest.raises(SystemExit, match=r"^2$"):
-        experiment.main([*flags, "--out", str(tmp_path)])
+        experiment.main([*flags, "--methods", "vhda", "--out", str(tmp_path)])
     assert "not trained on exactly" in capsys.readouterr().err

@@ -97,3 +97,13 @@ def user_turns(dialogs: Iterable[Dialog]) -> list[Turn]:
 def update_goal(goal: Iterable[Act], acts: Iterable[Act]) -> tuple[Act, ...]:
     """The goal after a user turn with `acts`. Of two informs for one slot, the last wins."""
     return tuple({act.slot: act for act in (*goal, *acts) if act.sets_goal}.values())
+
+
+def with_goals_added_up(turns: Iterable[Turn]) -> tuple[Turn, ...]:
+    """Each user turn's goal as the informs so far make it. One that is so already is untouched."""
+    goal, found = tuple[Act, ...](), []
+    for turn in turns:
+        goal = update_goal(goal, turn.acts) if turn.speaker == "user" else goal
+        agrees = turn.speaker != "user" or set(goal) == set(turn.goal)
+        found.append(turn if agrees else msgspec.structs.replace(turn, goal=goal))
+    return tuple(found)

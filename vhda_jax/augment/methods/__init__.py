@@ -5,24 +5,37 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from vhda_jax.augment.methods import duplicate, eda, substitute, vhda
+from vhda_jax.augment.methods import duplicate, eda, recombine, substitute, vhda
 from vhda_jax.augment.methods.base import Method, Request
+from vhda_jax.augment.methods.steps import STEPS, followed_by
 from vhda_jax.augment.methods.training import ensure_trained
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Corpus, Dialog
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.loading import hold_out
 
-METHODS = (duplicate.METHOD, eda.METHOD, substitute.METHOD, vhda.PAPER_METHOD, vhda.METHOD)
-AUTO = vhda.METHOD
+METHODS = (
+    duplicate.METHOD,
+    eda.METHOD,
+    substitute.METHOD,
+    recombine.METHOD,
+    vhda.PAPER_METHOD,
+    vhda.METHOD,
+)
+AUTO = recombine.METHOD
 """The best recipe that has been measured."""
 
 
-def method_named(name: str) -> Method:
-    known = {"auto": AUTO} | {method.name: method for method in METHODS}
-    if name not in known:
-        raise UserError(f"There is no method {quoted(name)}. Choose from {', '.join(known)}.")
-    return known[name]
+def method_named(name: str, *, with_model: bool = False) -> Method:
+    """A method's name, then any steps: `vhda+reword`. `with_model` bars others from `auto`."""
+    known = {"auto": vhda.METHOD if with_model else AUTO} | {each.name: each for each in METHODS}
+    first, *steps = name.split("+")
+    if first not in known:
+        raise UserError(f"There is no method {quoted(first)}. Choose from {', '.join(known)}.")
+    if unknown := [step for step in steps if step not in STEPS]:
+        raise UserError(f"There is no step {quoted(unknown[0])}. Choose from {', '.join(STEPS)}.")
+    method = known[first]
+    return followed_by(method, steps, name="+".join([method.name, *steps])) if steps else method
 
 
 def how_many(real: int, num: int | None, ratio: float | None) -> int:
@@ -54,10 +67,12 @@ def augment(
     """Exactly `num` new dialogs, or `ratio` for each training dialog (by default one).
 
     A method that needs a model first trains it in `run`, by `preset` and `steps`, or takes the
-    run of this corpus that is there. A corpus without a validation split first gives up the
-    dialogs that training holds out: no method sees them, and `ratio` does not count them.
+    run of this corpus that is there. Given `run` or `steps`, `auto` is such a method.
+
+    A corpus without a validation split first gives up the dialogs that training holds out: no
+    method sees them, and `ratio` does not count them.
     """
-    chosen = method_named(method)
+    chosen = method_named(method, with_model=run is not None or steps is not None)
     if not corpus.train:
         raise UserError(f"{corpus.name}: has no training dialogs.")
     if not 0 <= seed < 2**32:

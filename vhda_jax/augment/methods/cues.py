@@ -26,11 +26,11 @@ class Cues:
             said.update(words)
             acts.update(kinds)
             together.update((word, kind) for word in words for kind in kinds)
-        self._cues: dict[Act, set[str]] = defaultdict(set)
+        self._cues: dict[Act, dict[str, float]] = defaultdict(dict)
         for (word, act), count in together.items():
             share, by_chance = count / said[word], acts[act] / len(turns)
             if count >= 2 and share >= min(0.8, max(0.25, 3 * by_chance)):
-                self._cues[act].add(word)
+                self._cues[act][word] = count / (said[word] + 1)
         self._rare = {word for word, count in said.items() if count < 3}
         slots = {act.slot for turn in turns for act in turn.acts if act.slot}
         self._always = {*lexicon.aliases, *lexicon.number_words.values()}.union(
@@ -41,6 +41,10 @@ class Cues:
             self._rare, self._always, *self._cues.values(), *of_values
         )
         """Words that carry no label anywhere, and so may be put into any turn."""
+
+    def strength(self, act: Act, words: Sequence[str]) -> float:
+        """How surely the most telling of `words` goes with an act that it does not spell."""
+        return max((self._cues[k].get(word, 0) for k in _kinds(act) for word in words), default=0)
 
     def spared(self, turn: Turn) -> set[int]:
         """The places of the tokens that must stay. All of them, if a label has no known cue."""

@@ -9,13 +9,14 @@ import msgspec
 from vhda_jax.augment.choices import Choices
 from vhda_jax.augment.methods.base import Method, Request, in_rounds
 from vhda_jax.augment.methods.mentions import Marked, Marker
+from vhda_jax.augment.rewriting import Rewriter
 from vhda_jax.augment.spelling import Speller
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Turn
 from vhda_jax.corpus.grounding import Grounder
 from vhda_jax.corpus.lexicon import learn_lexicon
 from vhda_jax.corpus.marking import Mention
-from vhda_jax.corpus.tokens import ARTICLES, SENTENCE_ENDS, Value, ending_token, split, tokenize
+from vhda_jax.corpus.tokens import Value, ending_token, tokenize
 from vhda_jax.corpus.values import is_number, replace_values, spelling_of
 
 _ATTEMPTS = 8
@@ -44,7 +45,8 @@ class _Swapper:
         lexicon = learn_lexicon(request.train, request.ontology)
         turns = [turn for template in map(Grounder(lexicon), request.train) for turn in template]
         self.mark, self._rng = Marker(lexicon), rng
-        self._spell, self._choices = Speller(turns), Choices(lexicon, turns)
+        self._choices = Choices(lexicon, turns)
+        self._rewrite = Rewriter(Speller(turns), self._choices)
         self._used: Counter[Value] = Counter()
 
     def __call__(self, marked: Marked) -> tuple[Turn, ...] | None:
@@ -87,7 +89,7 @@ class _Swapper:
         mentions = [mention for mention in mentions if mention.value in swaps]
         if not mentions:
             return msgspec.structs.replace(turn, acts=acts, goal=goal)
-        text = self._rewritten(turn.text, mentions, swaps)
+        text = self._rewrite(turn.text, mentions, swaps)
         if turn.speaker == "user":
             expected = Counter(self.mark.spelt(turn.text))
             expected.subtract(spelling_of(mention.value) for mention in mentions)
@@ -95,27 +97,6 @@ class _Swapper:
             if Counter(self.mark.spelt(text)) != expected:
                 return None
         return Turn(turn.speaker, text, acts, goal)  # Without what was heard of the old text.
-
-    def _rewritten(
-        self, text: str, mentions: Sequence[Mention], swaps: Mapping[Value, Value]
-    ) -> str:
-        words, places = tokenize(text), list(_places(text))
-        values_end = {mention.stop for mention in mentions}
-        # From the end, so that the places before each edit stay right.
-        for start, stop, old, ending, _ in reversed(mentions):
-            first, last, new = places[start].start, places[stop - 1].stop, swaps[old]
-            opens = start == 0 or words[start - 1] in SENTENCE_ENDS
-            last -= len(ending)
-            if is_number(old) and not words[start].isdecimal():
-                old, new = self._choices.in_words(old), self._choices.in_words(new)
-            written = _cased_like(text[first:last], old.value, new.value, opens_sentence=opens)
-            text = text[:first] + written + text[last:]
-            if start and words[start - 1] in ARTICLES and start not in values_end:
-                place = places[start - 1]
-                article = tokenize(self._spell((words[start - 1], new)))[0]
-                article = text[place][0] + (article.upper() if text.isupper() else article)[1:]
-                text = text[: place.start] + article + text[place.stop :]
-        return text
 
 
 def _claim(value: Value) -> object:
@@ -128,29 +109,6 @@ def _followers(marked: Marked) -> Iterator[tuple[Value, str]]:
         words = (*tokenize(turn.text), "") if mentions else ()
         for each in mentions:
             yield each.value, ending_token(each.ending) if each.ending else words[each.stop]
-
-
-def _places(text: str) -> Iterator[slice]:
-    stop = 0
-    for piece in split(text):
-        start = text.index(piece.written, stop)
-        stop = start + len(piece.written)
-        yield slice(start, stop)
-
-
-def _cased_like(written: str, old: str, new: str, *, opens_sentence: bool) -> str:
-    """`new`, departing from its label's casing as `written` does from that of `old`."""
-    if written == old:
-        return new
-    if written.isupper() and len(written) > 1 and not old.isupper():
-        return new.upper()
-    if written.islower():
-        return new if old.islower() else new.lower()
-    if not written[0].isupper():
-        return new
-    every_word = written.istitle() and (" " in written or not opens_sentence)
-    parts = new.split(" ") if every_word else [new]
-    return " ".join(part[:1].upper() + part[1:] for part in parts)
 
 
 METHOD = Method("substitute", _draw)

@@ -51,7 +51,7 @@ def _guess(setting: Setting, job: Job) -> float:
     elif method_named(job.method).model:
         work = setting.num * _GENERATED_DIALOG[plan.generator_preset]
     else:
-        return 1 + setting.num / 300
+        return 1 + setting.num / 100
     return _COMPILING[job.kind] + work
 
 

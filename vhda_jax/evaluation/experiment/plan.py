@@ -12,8 +12,8 @@ BASELINE = "none"
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    methods: tuple[str, ...] = ("substitute", "vhda")
-    """Any of auto, vhda, vhda-paper, substitute, eda and duplicate. none always runs."""
+    methods: tuple[str, ...] = ("substitute", "recombine")
+    """Any that augment takes, such as auto, vhda, eda or substitute+reword. none always runs."""
     trackers: tuple[str, ...] = ("gce",)
     """Any of gce, glad and rnn."""
     sets: int = 3

@@ -12,7 +12,9 @@ from vhda_jax.evaluation.experiment.recipe import Recipe
 from vhda_jax.evaluation.experiment.statistics import Difference, Verdict, paired, welch
 
 FORMAT = 1
-_RIVALS = (("vhda", "substitute"),)
+_RIVAL = "substitute"
+_PLAIN = (BASELINE, _RIVAL, "duplicate", "eda")
+"""Every other method has to beat the rival too."""
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -109,7 +111,8 @@ def _arm(runs: Sequence[Run], subset: int | None) -> Arm:
 
 def _comparisons(by_method: dict[str, list[Run]], subset: int | None) -> Iterator[Comparison]:
     pairs = [(method, BASELINE) for method in by_method if method != BASELINE]
-    for method, against in (*pairs, *_RIVALS):
+    pairs += [(method, _RIVAL) for method in by_method if method not in _PLAIN]
+    for method, against in pairs:
         ours, theirs = by_method.get(method, []), by_method.get(against, [])
         shared = tuple(sorted({run.subset for run in ours} & {run.subset for run in theirs}))
         if shared:

@@ -1,0 +1,139 @@
+"""Real turns cut into clauses, each with the labels that it carries and the place that it had."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from vhda_jax.augment.methods.cues import Cues
+from vhda_jax.augment.methods.mentions import Marked
+from vhda_jax.augment.methods.steps.sentences import excerpt, sentences
+from vhda_jax.augment.methods.steps.slot_names import SlotNames
+from vhda_jax.corpus.dialog import REQUEST, Act, Turn, update_goal
+from vhda_jax.corpus.marking import Mention
+from vhda_jax.corpus.tokens import Value, tokenize
+from vhda_jax.corpus.values import named_values, replace_values
+
+Place = Literal["opening", "answer", "change", "other"]
+_SURE = 0.5
+"""The strength of a cue from which a sentence may be said to carry a label."""
+
+
+class Scene(NamedTuple):
+    """What a user's turn follows."""
+
+    opening: bool
+    goal: tuple[Act, ...]
+    asked: frozenset[str]
+    """The slots that the system has just requested."""
+    lead: str
+    """The first word of its question, which tells "Do you mind?" from "Which one?"."""
+
+    def place(self, acts: Sequence[Act]) -> Place:
+        slots = {act.slot for act in acts if act.sets_goal}
+        if self.opening:
+            return "opening"
+        if not slots.isdisjoint(act.slot for act in self.goal):
+            return "change"
+        return "answer" if slots & self.asked else "other"
+
+
+class Clause(NamedTuple):
+    text: str
+    acts: tuple[Act, ...]
+    mentions: tuple[Mention, ...]
+    """Of the values that others may replace."""
+    place: Place
+    first: bool
+    """Whether it began its turn."""
+    scene: Scene
+
+
+def scene_before(turns: Sequence[Turn]) -> Scene:
+    """That of the user's turn which comes after `turns`."""
+    last = max((index for index, turn in enumerate(turns) if turn.speaker == "user"), default=-1)
+    since = turns[last + 1 :]
+    asked = {act.slot for turn in since for act in turn.acts if act.act == REQUEST and act.slot}
+    question = tokenize(since[-1].text) if since else ()
+    lead = question[sentences(since[-1].text)[-1].start] if question else ""
+    return Scene(last < 0, turns[last].goal if last >= 0 else (), frozenset(asked), lead)
+
+
+class Cutter:
+    def __init__(self, cues: Cues, names: SlotNames, wildcard: str) -> None:
+        self._cues, self._names, self._wildcard = cues, names, wildcard
+
+    def __call__(self, marked: Marked, index: int) -> list[Clause]:
+        """The clauses of a user's turn. None, if its labels hang on more than they show."""
+        turns = marked.dialog.turns
+        turn, scene = turns[index], scene_before(turns[:index])
+        acts = replace_values(turn.acts, marked.labels)
+        if not acts or not turn.text.strip():
+            return []
+        if set(update_goal(scene.goal, turn.acts)) != set(turn.goal):
+            return []
+        mentions, spans = marked.mentions[index], sentences(turn.text)
+        said = {mention.value for mention in mentions}
+        offered = {m.value for m in marked.mentions[index - 1]} if index else set()
+        labelled = set(named_values(acts))
+        # An accepted offer, or a value that comes up without a label, points outside the turn.
+        if (labelled & offered) - said or said - labelled:
+            return []
+        carried: list[list[Act]] = [[] for _ in spans]
+        for act in acts:
+            carrier = self._carrier(act, tokenize(turn.text), spans, mentions, scene)
+            if carrier is None:
+                return []
+            carried[carrier].append(act)
+        free = [mention for mention in mentions if mention.value in marked.free]
+        return [
+            Clause(
+                excerpt(turn.text, span),
+                tuple(own),
+                tuple(within(span, free)),
+                scene.place(own),
+                span.start == 0,
+                scene,
+            )
+            for span, own in _merged(spans, carried)
+        ]
+
+    def is_cued(self, act: Act, words: Sequence[str]) -> bool:
+        return self._cues.strength(act, words) >= _SURE
+
+    def _carrier(
+        self,
+        act: Act,
+        words: Sequence[str],
+        spans: Sequence[range],
+        mentions: Sequence[Mention],
+        scene: Scene,
+    ) -> int | None:
+        """Which sentence makes the act, if that is clear."""
+        values: list[Value] = named_values([act])
+        if starts := [mention.start for mention in mentions if mention.value in values]:
+            holders = [n for n, span in enumerate(spans) if any(s in span for s in starts)]
+            return holders[0] if len(holders) == 1 else None
+        if act.value in (None, self._wildcard):
+            naming = [act.slot in self._names.named(words[s.start : s.stop]) for s in spans]
+            if sum(naming) == 1:
+                return naming.index(True)
+        if act.value == self._wildcard and scene.asked == {act.slot}:
+            return 0 if len(spans) == 1 else self._by_cue(act, words, spans) or 0
+        return self._by_cue(act, words, spans)
+
+    def _by_cue(self, act: Act, words: Sequence[str], spans: Sequence[range]) -> int | None:
+        strengths = [self._cues.strength(act, words[s.start : s.stop]) for s in spans]
+        return strengths.index(max(strengths)) if max(strengths) >= _SURE else None
+
+
+def within(span: range, mentions: Sequence[Mention]) -> Iterator[Mention]:
+    for mention in mentions:
+        if mention.start in span:
+            yield mention._replace(start=mention.start - span.start, stop=mention.stop - span.start)
+
+
+def _merged(spans: Sequence[range], carried: list[list[Act]]) -> list[tuple[range, list[Act]]]:
+    """A sentence without a label goes with the next that has one, or else with the last."""
+    labelled = [(span, acts) for span, acts in zip(spans, carried, strict=True) if acts]
+    ends = [0, *(span.stop for span, _ in labelled[:-1]), spans[-1].stop]
+    return [(range(*each), acts) for each, (_, acts) in zip(pairwise(ends), labelled, strict=True)]

@@ -1,0 +1,231 @@
+"""All the ways in which a corpus's speakers say things, for any value and for any slot."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from statistics import fmean
+
+from vhda_jax.augment.choices import Choices
+from vhda_jax.augment.methods.cues import Cues
+from vhda_jax.augment.methods.mentions import Marker
+from vhda_jax.augment.methods.steps.clauses import Clause, Cutter, Scene
+from vhda_jax.augment.methods.steps.questions import real_questions, shared_questions
+from vhda_jax.augment.methods.steps.sentences import joined
+from vhda_jax.augment.methods.steps.slot_names import SlotNames
+from vhda_jax.augment.methods.steps.variants import Variants, any_request
+from vhda_jax.augment.rewriting import Rewriter
+from vhda_jax.augment.spelling import Speller
+from vhda_jax.corpus.dialog import (
+    DONTCARE,
+    INFORM,
+    REQUEST,
+    Act,
+    Dialog,
+    Ontology,
+    Turn,
+    user_turns,
+    with_goals_added_up,
+)
+from vhda_jax.corpus.grounding import Grounder
+from vhda_jax.corpus.lexicon import learn_lexicon
+from vhda_jax.corpus.tokens import Value, ending_token, tokenize
+from vhda_jax.corpus.values import named_values, replace_values, values_of
+
+_ANY = "*"
+"""Stands for a value that any other of its slot may replace."""
+_ATTEMPTS, _DRAWS = 4, 60
+_AS_A_RULE = 0.95
+_FRAGMENT = 3
+"""So many tokens are no sentence yet."""
+
+
+class Phrasebook:
+    def __init__(self, dialogs: Sequence[Dialog], ontology: Ontology) -> None:
+        lexicon = learn_lexicon(dialogs, ontology)
+        turns = [turn for template in map(Grounder(lexicon), dialogs) for turn in template]
+        mark, self._choices = Marker(lexicon), Choices(lexicon, turns)
+        self.mark = lru_cache(1)(lambda turns: mark(Dialog("", turns)))
+        self.aliases = lexicon.aliases
+        self.goals_add_up = (
+            fmean(with_goals_added_up(dialog.turns) == dialog.turns for dialog in dialogs)
+            >= _AS_A_RULE
+        )
+        """Whether a goal is just the informs so far. In some corpora a wish can be dropped."""
+        self._rewrite = Rewriter(Speller(turns), self._choices)
+        self._fillers = {value for values in self._choices.of_slot.values() for value in values}
+        self.wildcard = _wildcard(dialogs, self._fillers)
+        marked, rare = list(map(mark, dialogs)), _rare_words(dialogs)
+        self.names = SlotNames(marked, self.wildcard)
+        self.cut = Cutter(Cues(dialogs, lexicon), self.names, self.wildcard)
+        clauses = [
+            clause
+            for each in marked
+            for index, turn in enumerate(each.dialog.turns)
+            if turn.speaker == "user"
+            for clause in self.cut(each, index)
+            if _has_plain_holes(clause)
+            and rare.isdisjoint(_echoed(clause, each.dialog.turns[:index]))
+        ]
+        informs = [act for turn in user_turns(dialogs) for act in turn.acts if act.sets_goal]
+        questions = list(real_questions(marked, {str(act.slot) for act in informs}))
+        waived = {str(act.slot) for act in informs if act.value == self.wildcard}
+        asked = {slot for _, slot in questions} - set(lexicon.open_slots)
+        self.optional = sorted(waived | asked) if waived else []
+        """The slots that a user may have no wish for."""
+        self.questions = shared_questions(questions, self.optional, self.names, self._rewrite)
+        clauses = list(filter(self._is_clear, clauses))
+        vary = Variants(clauses, self.names, self._rewrite, self.wildcard, self.optional)
+        self._clauses = self._filed(each for clause in clauses for each in (clause, *vary(clause)))
+
+    def say(self, acts: Sequence[Act], scene: Scene, rng: random.Random) -> str | None:
+        """A user's turn that makes just those acts, if the book has the clauses for one."""
+        for _ in range(_ATTEMPTS):
+            left, parts = list(dict.fromkeys(acts)), list[str]()
+            while left and (found := self._next(left, scene, rng, first=not parts)):
+                parts.append(found[0])
+                left = [act for act in left if act not in found[1]]
+            openings = [tokenize(part)[:2] for part in parts]
+            if not left and len(set(openings)) == len(openings):  # Not "I need A. I need B."
+                return joined(parts)
+        return None
+
+    def is_filler(self, value: Value) -> bool:
+        """Whether it is one of those that a text spells, and that can take each other's place."""
+        return value in self._fillers
+
+    def _next(
+        self, left: Sequence[Act], scene: Scene, rng: random.Random, *, first: bool
+    ) -> tuple[str, set[Act]] | None:
+        """A clause for some of the acts. An answer comes first, and requests last."""
+        meaning = {act: act for act in left}
+        for act in left:
+            if act.sets_goal and self.is_filler(Value(str(act.slot), str(act.value))):
+                meaning[Act(act.act, act.slot, _ANY)] = act
+        shuffled = rng.sample(left, len(left))
+        requests = [a for a in shuffled if a.act == REQUEST and self.names.of(str(a.slot), "user")]
+        meaning |= {any_request(number): act for number, act in enumerate(requests)}
+        urgent = min(shuffled, key=lambda act: (not act.sets_goal, act.slot not in scene.asked))
+        options = [
+            (clauses, made)
+            for signature, clauses in self._clauses.items()
+            if signature <= meaning.keys() and urgent in (made := {meaning[a] for a in signature})
+        ]
+        weights = [len(clauses) for clauses, _ in options]
+        for clauses, made in rng.choices(options, weights, k=_DRAWS) if options else ():
+            clause = rng.choice(clauses)
+            if self._suits(clause, scene, list(made), first=first) and (
+                text := self._filled(clause, meaning, rng)
+            ):
+                return text, made
+        return None
+
+    def _filled(self, clause: Clause, meaning: Mapping[Act, Act], rng: random.Random) -> str | None:
+        words, swaps = (*tokenize(clause.text), ""), {}
+        for _, stop, old, ending, _ in clause.mentions:
+            if Act(INFORM, old.slot, old.value) not in clause.acts:
+                requested = str(meaning[Act(REQUEST, old.slot)].slot)
+                swaps[old] = rng.choice(self.names.of(requested, "user"))
+                continue
+            swaps[old] = new = Value(old.slot, str(meaning[Act(INFORM, old.slot, _ANY)].value))
+            following = ending_token(ending) if ending else words[stop]
+            if new != old and not self._choices.fits(new, following):
+                return None
+        return self._rewrite(clause.text, clause.mentions, swaps)
+
+    def _suits(self, clause: Clause, scene: Scene, acts: Sequence[Act], *, first: bool) -> bool:
+        if leans := self.leans(clause):
+            return first and scene.asked == leans and scene.lead == clause.scene.lead
+        if _replies(clause) and scene.lead != clause.scene.lead:
+            return False
+        if first:
+            return clause.first and clause.place == scene.place(acts)
+        if not clause.first:
+            return True
+        # An answer that is a whole sentence can follow another.
+        informs = any(act.sets_goal for act in acts) and clause.place == "answer"
+        return informs and not _replies(clause) and len(self._wording(clause)) > _FRAGMENT
+
+    def leans(self, clause: Clause) -> frozenset[str]:
+        """The slots of a question without which the clause would not carry its labels."""
+        named = self.names.named(tokenize(clause.text))
+        unnamed = {
+            act.slot
+            for act in clause.acts
+            if act.act == REQUEST or (act.slot not in named and not self._is_plain(act))
+        }
+        return clause.scene.asked if unnamed & clause.scene.asked else frozenset()
+
+    def _is_plain(self, act: Act) -> bool:
+        """Whether the value alone tells its slot."""
+        return act.value != self.wildcard and not str(act.value).isdecimal()
+
+    def _is_clear(self, clause: Clause) -> bool:
+        """Or else it answers a question that has no label."""
+        vague = {act.slot for act in clause.acts if act.sets_goal and not self._is_plain(act)}
+        words = tokenize(clause.text)
+        shown = clause.scene.asked | self.names.hinted(words)
+        return len(clause.acts) > 1 or vague <= shown
+
+    def _filed(self, clauses: Iterable[Clause]) -> dict[frozenset[Act], list[Clause]]:
+        """By what they say. A common wording counts once, so that rare ones get their turn."""
+        distinct = {}
+        for clause in clauses:
+            lead = clause.scene.lead if self.leans(clause) or _replies(clause) else ""
+            key = self._wording(clause), _signature(clause), clause.place, clause.first, lead
+            distinct[key] = clause
+        filed = defaultdict(list)
+        for clause in distinct.values():
+            filed[_signature(clause)].append(clause)
+        return filed
+
+    def _wording(self, clause: Clause) -> tuple[str, ...]:
+        words = list(tokenize(clause.text))
+        for mention in reversed(clause.mentions):
+            words[mention.start : mention.stop] = [_ANY + mention.ending]
+        return tuple(words)
+
+
+def _replies(clause: Clause) -> bool:
+    """Whether it opens with a word apart, as "No, ..." does, which suits only some questions."""
+    words = tokenize(clause.text)
+    apart = len(words) > 1 and not words[1][0].isalnum()
+    return apart and not clause.scene.opening and all(m.start for m in clause.mentions)
+
+
+def _has_plain_holes(clause: Clause) -> bool:
+    """Whether each value that may change is the only one of its slot, and is informed of."""
+    labels = Counter(act.slot for act in clause.acts if act.value is not None)
+    informed = set(values_of(act for act in clause.acts if act.sets_goal))
+    return all(m.value in informed and labels[m.value.slot] == 1 for m in clause.mentions)
+
+
+def _signature(clause: Clause) -> frozenset[Act]:
+    holes = {mention.value: Value(mention.value.slot, _ANY) for mention in clause.mentions}
+    return frozenset(replace_values(clause.acts, holes))
+
+
+def _rare_words(dialogs: Sequence[Dialog]) -> set[str]:
+    spread = Counter(w for d in dialogs for w in {w for t in d.turns for w in tokenize(t.text)})
+    return {word for word, count in spread.items() if count <= max(2, len(dialogs) / 20)}
+
+
+def _echoed(clause: Clause, before: Sequence[Turn]) -> set[str]:
+    """Words that the system said first. A rare one is likely a name, and fits no other dialog."""
+    heard = {word for turn in before if turn.speaker == "system" for word in tokenize(turn.text)}
+    own = {word for value in named_values(clause.acts) for word in tokenize(value.value)}
+    return heard.intersection(tokenize(clause.text)) - own
+
+
+def _wildcard(dialogs: Sequence[Dialog], fillers: set[Value]) -> str:
+    """`dontcare`, or what this corpus calls it: the label of most slots that is hardly spelt."""
+    labels = {
+        (act.value, act.slot)
+        for turn in user_turns(dialogs)
+        for act in turn.acts
+        if act.sets_goal and Value(str(act.slot), str(act.value)) not in fillers
+    }
+    shared = Counter(str(value) for value, _ in sorted(labels))
+    if DONTCARE in shared:
+        return DONTCARE
+    return next((value for value, slots in shared.most_common(1) if slots > 2), DONTCARE)
