@@ -3,11 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import tyro
+
 from run._cli import run_command
+from run._goals import GoalFlags
 from run._jax import use_compilation_cache
 from vhda_jax.core.errors import UserError
 
@@ -47,6 +50,7 @@ class Arguments:
     """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
     report: bool = True
     """Leave an HTML page beside --out, by which to judge the new dialogs."""
+    aim: tyro.conf.OmitArgPrefixes[GoalFlags] = field(default_factory=GoalFlags)
 
 
 def command(arguments: Arguments) -> None:
@@ -58,7 +62,7 @@ def command(arguments: Arguments) -> None:
     corpus = load_corpus(arguments.dataset, domain=arguments.domain)
     out = arguments.out or unused_path(corpus, arguments.format)
     format = format_like(corpus, out, arguments.format)
-    refuse_overwrite(out, corpus.files)
+    refuse_overwrite(out, [*corpus.files, *arguments.aim.files])
 
     from vhda_jax.augment import augment
     from vhda_jax.augment.methods import default_run, method_named
@@ -81,6 +85,7 @@ def command(arguments: Arguments) -> None:
         run=arguments.run,
         preset=arguments.preset,
         steps=arguments.steps,
+        goals=arguments.aim.read(corpus),
     )
     dialogs = with_own_ids(dialogs, corpus, format)  # So that the page has those of the file.
     dialogs = report.watch(dialogs) if report else dialogs

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Literal
 import tyro
 
 from run._cli import run_command
+from run._goals import GoalFlags
 from run._hosts import HostFlags, joined
 from run._jax import use_a_device_per_core, use_compilation_cache
 from vhda_jax.core.errors import UserError
@@ -29,7 +30,9 @@ class Arguments:
     run: Path
     """A folder that the train command made."""
     num: int | None = None
-    """How many dialogs or sentences. It is needed, unless --reconstruct is given."""
+    """How many dialogs or sentences. It is needed, unless --reconstruct or --respond is given."""
+    respond: Path | None = None
+    """Write each dialog of this file again, with one more turn."""
     reconstruct: Path | None = None
     """For a text model: write each line of this file again, from its latents."""
     out: Path | None = None
@@ -52,6 +55,7 @@ class Arguments:
     """The same seed gives the same file."""
     format: str | None = None
     """Any that convert writes. By default, that of the ending of --out, or else native."""
+    aim: tyro.conf.OmitArgPrefixes[GoalFlags] = field(default_factory=GoalFlags)
     hosts: tyro.conf.OmitArgPrefixes[HostFlags] = field(default_factory=HostFlags)
 
 
@@ -59,8 +63,10 @@ def command(arguments: Arguments) -> None:
     from dvam_jax.run_folder import is_text_run
     from vhda_jax.corpus.formats import output_format
 
-    if (arguments.num is None) == (arguments.reconstruct is None):
-        raise UserError("Give --num, or for a text model either that or --reconstruct.")
+    if [arguments.num, arguments.reconstruct, arguments.respond].count(None) != 2:
+        raise UserError("Give --num, --respond, or for a text model --reconstruct: just one.")
+    if arguments.num is None and (arguments.aim != GoalFlags() or arguments.hosts != HostFlags()):
+        raise UserError("--goals, --missing-values and the hosts' flags go with --num.")
     if is_text_run(arguments.run):
         return _write_sentences(arguments)
     if arguments.reconstruct is not None:
@@ -93,10 +99,11 @@ def _write_sentences(arguments: Arguments) -> None:
     from vhda_jax.corpus.loading import refuse_overwrite
     from vhda_jax.evaluation.text.datasets import read_for, write_sentences
 
-    if arguments.format or arguments.source == "posterior" or arguments.hosts != HostFlags():
+    about_dialogs = arguments.format or arguments.respond or arguments.aim != GoalFlags()
+    if about_dialogs or arguments.source == "posterior" or arguments.hosts != HostFlags():
         raise UserError(
             "A text model writes plain lines from its prior, on one host. "
-            "Leave out --format, --source and the hosts' flags."
+            "Leave out --format, --source, --respond, any goals and the hosts' flags."
         )
     use_compilation_cache()
     run, given = load_run(arguments.run, checkpoint=arguments.checkpoint), arguments.reconstruct
@@ -118,27 +125,35 @@ def _write_sentences(arguments: Arguments) -> None:
 def _generate(arguments: Arguments, together: Callable[[], AbstractContextManager[None]]) -> None:
     import jax
 
-    from vhda_jax.augment import Tally, generate, load_run
+    from vhda_jax.augment import Tally, generate, load_run, respond
     from vhda_jax.augment.drawing import default_method
     from vhda_jax.augment.run_folder import files_in
-    from vhda_jax.corpus import write_dialogs
+    from vhda_jax.corpus import Dialog, read_dialogs, write_dialogs
     from vhda_jax.corpus.display import format_dialog
     from vhda_jax.corpus.loading import refuse_overwrite
 
     with together():
         run = load_run(arguments.run, checkpoint=arguments.checkpoint)
         if arguments.out is not None:
-            refuse_overwrite(arguments.out, files_in(arguments.run, run.manifest))
+            given = arguments.aim.files + ([arguments.respond] if arguments.respond else [])
+            refuse_overwrite(arguments.out, files_in(arguments.run, run.manifest) + given)
+        goals = arguments.aim.read(run.prepared.corpus)
     decoding = _decoding(arguments, default_method(run.prepared.config))
     tally = Tally()
-    dialogs = generate(
-        run,
-        arguments.num or 0,
-        seed=arguments.seed,
-        source=arguments.source or "posterior",
-        decoding=decoding,
-        tally=tally,
-    )
+    dialogs: Iterable[Dialog]
+    if arguments.respond:
+        begun = read_dialogs(arguments.respond)
+        dialogs = respond(run, begun, seed=arguments.seed, decoding=decoding)
+    else:
+        dialogs = generate(
+            run,
+            arguments.num or 0,
+            seed=arguments.seed,
+            source=arguments.source or "posterior",
+            decoding=decoding,
+            goals=goals,
+            tally=tally,
+        )
     if jax.process_index():
         deque(dialogs, maxlen=0)  # Every host draws its share, and the first writes them all.
         return
@@ -147,7 +162,8 @@ def _generate(arguments: Arguments, together: Callable[[], AbstractContextManage
         print("\n\n".join(map(format_dialog, dialogs)), end="\n\n", flush=True)
     else:
         write_dialogs(dialogs, arguments.out, format=arguments.format)
-    print(tally, file=sys.stderr)
+    if not arguments.respond:
+        print(tally, file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -27,8 +27,9 @@ class Arguments:
     """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
     out: Path | None = None
     """The run folder; by default runs/<dataset>-<model>."""
-    model: Literal["vhda", "vhda-paper", "dvam", "gvam", "vae", "lm"] = "vhda"
+    model: Literal["vhda", "vhda-paper", "vhcr", "vhus", "dvam", "gvam", "vae", "lm"] = "vhda"
     """vhda is grounded and verified; vhda-paper is the paper's, whose labels are often wrong.
+    vhcr (words alone) and vhus (acts alone) are its baselines.
     The rest are text models, which learn sentences or a corpus's utterances."""
     variant: Literal["vanilla", "annealing", "cyclic", "lagging", "free-bits", "pretrained"] = (
         "vanilla"

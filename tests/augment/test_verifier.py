@@ -6,7 +6,7 @@ import pytest
 
 from vhda_jax.augment import prepare
 from vhda_jax.augment.observed import observed_turns
-from vhda_jax.augment.verifier import FAULTS, Verifier
+from vhda_jax.augment.verifying.verifier import FAULTS, Verifier
 from vhda_jax.corpus import Corpus
 from vhda_jax.corpus.vocabulary import END_OF_DIALOG, SPEAKERS
 from vhda_jax.model import preset

@@ -13,7 +13,7 @@ from jaxtyping import Array
 from vhda_jax.augment.act_sets import ActSets
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
-from vhda_jax.augment.verifier import Verifier
+from vhda_jax.augment.verifying.verifier import Verifier
 from vhda_jax.core.cache import fingerprint, kept_array, kept_program
 from vhda_jax.core.devices import (
     data_mesh,
@@ -100,7 +100,7 @@ class Drawer:
             ("sampler", learnt_from, decoding),
             lambda: sampling_program(prepared, sampling_for(prepared, decoding)),
             params,
-            self._order(0, 0, True),
+            self._order(anchors[:, :0], np.arange(0), True),
         )
         on_all = jax.jit(on_each_shard(program, self._mesh), out_shardings=replicated(self._mesh))
         self._draw = partial(on_all, replicate(params, self._mesh))
@@ -110,13 +110,23 @@ class Drawer:
 
         The devices start at once, and the iterator waits for them.
         """
+        numbers = first + np.arange(min(count, self.capacity))
+        anchors = self._anchors[:, numbers % self._anchors.shape[1]]
+        return self.around(anchors, numbers, check_style=check_style)
+
+    @property
+    def capacity(self) -> int:
+        return self._mesh.size * _DIALOGS_PER_DEVICE
+
+    def around(
+        self, anchors: np.ndarray, numbers: np.ndarray, *, check_style: bool = True
+    ) -> Iterator[Samples]:
+        """Up to `capacity` dialogs. `anchors` stacks the means and deviations of their z^(c)."""
         devices = self._mesh.size
-        count = min(count, devices * _DIALOGS_PER_DEVICE)
-        bounds = (count * np.arange(devices + 1) // devices).tolist()
-        shares = [stop - start for start, stop in pairwise(bounds)]
-        own = [
-            self._order(first + bounds[i], shares[i], check_style) for i in local_shards(self._mesh)
-        ]
+        bounds = list(pairwise((len(numbers) * np.arange(devices + 1) // devices).tolist()))
+        shares = [stop - start for start, stop in bounds]
+        parts = (slice(*bounds[i]) for i in local_shards(self._mesh))
+        own = [self._order(anchors[:, part], numbers[part], check_style) for part in parts]
         drawn = self._draw(distribute(jax.tree.map(lambda *x: np.stack(x), *own), self._mesh))
 
         def one_by_one() -> Iterator[Samples]:
@@ -128,25 +138,30 @@ class Drawer:
 
         return one_by_one()
 
-    def _order(self, first: int, count: int, check_style: bool) -> dict[str, Any]:
-        numbers = first + np.arange(_DIALOGS_PER_DEVICE)
+    def _order(self, anchors: np.ndarray, numbers: np.ndarray, check_style: bool) -> dict[str, Any]:
+        spare = (0, _DIALOGS_PER_DEVICE - len(numbers))
         return {
             "seed": np.uint32(self._seed),
-            "numbers": numbers.astype(np.uint32),
-            "anchors": self._anchors[:, numbers % self._anchors.shape[1]],
-            "count": np.int32(count),
+            "numbers": np.pad(numbers, spare).astype(np.uint32),
+            "anchors": np.pad(anchors, ((0, 0), spare, (0, 0))).astype(np.float32),
+            "count": np.int32(len(numbers)),
             "check_style": np.bool(check_style),
         }
 
 
+def checks_for(prepared: Prepared, sampling: Sampling) -> tuple[Verifier | None, ActSets | None]:
+    """A grounded model's turns are verified, and their acts drawn as sets."""
+    if not prepared.config.grounded:
+        return None, None
+    encoded = encode(prepared.templates, prepared.vocabulary)
+    _, turns = observed_turns(encoded, len(prepared.vocabulary.acts), max_words=0)
+    act_sets = ActSets(turns, prepared.model.tables.goal_slots >= 0)
+    return Verifier(prepared, sampling.max_words), act_sets
+
+
 def sampling_program(prepared: Prepared, sampling: Sampling) -> Callable[[Any, Any], list[Array]]:
     """What one device runs: from the weights and an order to the leaves of its `Samples`."""
-    verifier = act_sets = None
-    if prepared.config.grounded:
-        verifier = Verifier(prepared, sampling.max_words)
-        encoded = encode(prepared.templates, prepared.vocabulary)
-        _, turns = observed_turns(encoded, len(prepared.vocabulary.acts), max_words=0)
-        act_sets = ActSets(turns, prepared.model.tables.goal_slots >= 0)
+    verifier, act_sets = checks_for(prepared, sampling)
 
     def draw(params: Any, order: dict[str, Array]) -> list[Array]:
         def start(number: Array, anchor: Array) -> tuple[Array, Array]:

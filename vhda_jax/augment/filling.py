@@ -26,15 +26,21 @@ class Filler:
         turns = [turn for template in prepared.templates for turn in template]
         self._spell, self._choices = Speller(turns), Choices(prepared.lexicon, turns)
 
-    def __call__(self, drafts: Draft, rng: np.random.Generator) -> tuple[Turn, ...] | None:
-        """The turns of one dialog, or None if it needs more values than a slot has."""
+    def __call__(
+        self, drafts: Draft, rng: np.random.Generator, known: Mapping[Value, Value] | None = None
+    ) -> tuple[Turn, ...] | None:
+        """The turns of one dialog, or None if it needs more values than a slot has.
+
+        `known` has the values of placeholders that are settled already.
+        """
         vocabulary = self._vocabulary
         tokens = [
             [vocabulary.tokens[w] for w in row if w != END_OF_TURN] for row in drafts.words.tolist()
         ]
         states = list(map(self._acts, drafts.state))
         users = [acts for acts, who in zip(states, drafts.speaker, strict=True) if who == USER]
-        filled = self._choose(self._named(tokens, states), dict(_copies(users)), rng)
+        copies = {blank: source for blank, source in _copies(users) if blank not in (known or ())}
+        filled = self._choose(self._named(tokens, states), copies, dict(known or {}), rng)
         if filled is None:
             return None
 
@@ -67,11 +73,12 @@ class Filler:
         self,
         named: Mapping[Value, set[Token | None]],
         copies: Mapping[Value, Value],
+        filled: dict[Value, Value],
         rng: np.random.Generator,
     ) -> dict[Value, Value] | None:
         """A value for each placeholder, unlike any other of its slot."""
-        filled, used = {}, [value for value in named if not value.is_placeholder]
-        for blank in sorted(v for v in named if v.is_placeholder and v not in copies):
+        used = [*filled.values(), *(value for value in named if not value.is_placeholder)]
+        for blank in sorted(v for v in named.keys() - {*copies, *filled} if v.is_placeholder):
             in_slot = {value.value.lower() for value in used if value.slot == blank.slot}
             free = [v for v in self._choices.of_slot[blank.slot] if v.value.lower() not in in_slot]
             # Not from York to York, but there may well be 2 people for 2 nights.

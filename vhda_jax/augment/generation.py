@@ -10,9 +10,11 @@ from typing import Literal
 import numpy as np
 
 from vhda_jax.augment.drawing import Drawer
+from vhda_jax.augment.editing.aiming import Aimer
 from vhda_jax.augment.filling import Filler
+from vhda_jax.augment.goals import AnyGoal, as_goals
 from vhda_jax.augment.run_folder import Run
-from vhda_jax.augment.verifier import FAULTS
+from vhda_jax.augment.verifying.verifier import FAULTS
 from vhda_jax.core.cache import fingerprint
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.hosts import Hosts
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _PATIENCE = 200
 """How many dialogs in a row may be dropped before the model is taken to have no more to give."""
+_OFF_GOAL = "it suits none of the goals that are left"
 
 
 @dataclass
@@ -61,21 +64,28 @@ def generate(
     seed: int = 0,
     source: Literal["posterior", "prior"] = "posterior",
     decoding: Decoding | None = None,
+    goals: Sequence[AnyGoal] = (),
     tally: Tally | None = None,
 ) -> Iterator[Dialog]:
     """Yield `num` dialogs, none a copy of a training dialog, or raise `UserError`.
 
     z^(c) comes from the posterior of a training dialog or from the prior. Without `decoding`,
-    `vhda` samples its words and `vhda-paper` takes a beam of 4.
+    `vhda` samples its words and `vhda-paper` takes a beam of 4. The dialogs are shared evenly
+    among any `goals`, such as "inform(food=thai)", and each one's user ends up wanting all of it.
     """
     if num < 1 or not 0 <= seed < 2**32 or source not in ("posterior", "prior"):
         raise UserError(
             f"Cannot draw {num} dialogs from the {source} with seed {seed}. Ask for at least one, "
             "from the posterior or the prior, with a seed from 0 to 2^32 - 1."
         )
-    _require_same_on_all(run, num=num, seed=seed, source=source, decoding=decoding)
+    corpus = run.prepared.corpus
+    aims = as_goals(goals, corpus)
+    if aims and run.prepared.config.features == "words":
+        raise UserError(f"{run.manifest.model} writes no labels, so it cannot aim at goals.")
+    _require_same_on_all(run, num=num, seed=seed, source=source, decoding=decoding, goals=aims)
+    aimer = Aimer(aims, num, corpus.train, corpus.ontology) if aims else None
     draw = Drawer(run.prepared, run.params, decoding, source, seed)
-    return _until_enough(run, draw, num, seed, Tally() if tally is None else tally)
+    return _until_enough(run, draw, aimer, num, seed, Tally() if tally is None else tally)
 
 
 def _require_same_on_all(run: Run, **asked: object) -> None:
@@ -93,7 +103,9 @@ def _require_same_on_all(run: Run, **asked: object) -> None:
             )
 
 
-def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> Iterator[Dialog]:
+def _until_enough(
+    run: Run, draw: Drawer, aimer: Aimer | None, num: int, seed: int, tally: Tally
+) -> Iterator[Dialog]:
     finish = None
     drawn = written = dropped_in_a_row = 0
     check_style = run.prepared.config.grounded
@@ -102,7 +114,7 @@ def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> 
             expected = (num - written) * (drawn + 1) / (written + 1)
             # Too many rather than too few: a further call lasts as long as its slowest dialog.
             samples = draw(drawn, int(1.1 * expected) + 8, check_style=check_style)
-            finish = finish or _Finisher(run)  # While the devices draw.
+            finish = finish or _Finisher(run, aimer)  # While the devices draw.
             for sample in samples:
                 tally.turns_rejected.update(
                     dict(zip(FAULTS, sample.refusals.tolist(), strict=False))
@@ -111,7 +123,7 @@ def _until_enough(run: Run, draw: Drawer, num: int, seed: int, tally: Tally) -> 
                 drawn += 1
                 if isinstance(turns, str):
                     tally.dialogs_dropped[turns] += 1
-                    dropped_in_a_row += 1
+                    dropped_in_a_row += turns != _OFF_GOAL  # The aimer has its own patience.
                 else:
                     written, dropped_in_a_row = written + 1, 0
                     tally.dialogs_written += 1
@@ -142,8 +154,8 @@ def _wording(turns: Sequence[Turn]) -> bytes:
 class _Finisher:
     """The checks that need a whole dialog, with its values filled in."""
 
-    def __init__(self, run: Run) -> None:
-        self._prepared, self._fill = run.prepared, Filler(run.prepared)
+    def __init__(self, run: Run, aimer: Aimer | None) -> None:
+        self._prepared, self._fill, self._aimer = run.prepared, Filler(run.prepared), aimer
         self._real = {_wording(dialog.turns) for dialog in run.prepared.corpus.train}
         self._written: set[bytes] = set()
 
@@ -155,6 +167,10 @@ class _Finisher:
         turns = self._fill(Draft(*(part[: sample.lengths] for part in sample.turns)), rng)
         if turns is None:
             return "it names more values than a slot has"
+        aimed = self._aimer(turns) if self._aimer else ((), turns)
+        if aimed is None:
+            return _OFF_GOAL
+        goal, turns = aimed
         wording = _wording(turns)
         if wording in self._real:
             return "it copies a real dialog"
@@ -164,6 +180,8 @@ class _Finisher:
             if any(self._says_more_than_labelled(turn) for turn in turns if turn.speaker == "user"):
                 return "filled in, its words spell a value that is not labelled"
             self._written.add(wording)
+        if self._aimer:
+            self._aimer.met(goal)
         return turns
 
     def _says_more_than_labelled(self, turn: Turn) -> bool:

@@ -58,14 +58,17 @@ class Grounder:
         self._implied = {kind: rank for rank, kind in enumerate(lexicon.implied)}
 
     def __call__(self, dialog: Dialog) -> Template:
-        """Placeholders are numbered by first mention, for each slot."""
+        return self.with_values(dialog)[0]
+
+    def with_values(self, dialog: Dialog) -> tuple[Template, dict[Value, Value]]:
+        """And what each placeholder stands for. A slot's are numbered by first mention."""
         turns, mentions, _ = self.read(dialog)
         numbers: Counter[str] = Counter()
         placeholders: dict[Value, Value] = {}
         for value in self._replaceable(turns, mentions):
             numbers[value.slot] += 1
             placeholders[value] = placeholder(value.slot, numbers[value.slot])
-        return tuple(
+        template = tuple(
             TemplateTurn(
                 turn.speaker,
                 _pieces(turn.text, found, placeholders),
@@ -74,6 +77,7 @@ class Grounder:
             )
             for turn, found in zip(turns, mentions, strict=True)
         )
+        return template, {blank: value for value, blank in placeholders.items()}
 
     def read(self, dialog: Dialog) -> Reading:
         labels = self._in_usual_case(dialog.turns)

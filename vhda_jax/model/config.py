@@ -1,7 +1,7 @@
 """The network's sizes and the objective's settings, and the named models and presets."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import TrainingConfig, named, require_within
@@ -16,6 +16,10 @@ class VHDAConfig:
 
     grounded: bool = False
     """Values are placeholders, the word decoder sees the acts, and turns are verified."""
+    goal_tracking: bool = True
+    """Without it there is no z^(g), and the goal is neither read nor decoded (Table 2)."""
+    features: Literal["all", "words", "acts"] = "all"
+    """VHCR has the words alone, with z^(c) and z^(u). VHUS has no words, and only z^(s)."""
 
     word_size: int = 300
     ngram_size: int = 100
@@ -63,6 +67,28 @@ class VHDAConfig:
         require_within(self, ending("_latent"), 1)
         require_within(self, ending("_dropout"), 0, 1)
         require_within(self, "mi_weight anneal_dialogs anneal_epochs", 0)
+        if self.grounded and self.features != "all":
+            raise UserError(f"features is {self.features}, but a grounded model needs all.")
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        """The levels whose features the context reads."""
+        unseen = {"all": (), "words": ("goal", "state"), "acts": ("utterance",)}[self.features]
+        return tuple(
+            level
+            for level in LEVELS
+            if level not in unseen and (self.goal_tracking or level != "goal")
+        )
+
+    @property
+    def has_conversation(self) -> bool:
+        """Whether there is a z^(c), which is inferred from the words."""
+        return self.features != "acts"
+
+    @property
+    def latents(self) -> tuple[str, ...]:
+        """The levels that have a latent and a decoder. The speaker is decoded in any case."""
+        return {"words": ("utterance",), "acts": ("state",)}.get(self.features, self.observed)
 
     def latent_size(self, level: str) -> int:
         return getattr(self, f"{level}_latent")
@@ -103,6 +129,8 @@ _PRESETS = {
 
 MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "vhda-paper": ({}, {}),
+    "vhcr": ({"features": "words", "mi_weight": 0.0}, {}),
+    "vhus": ({"features": "acts", "mi_weight": 0.0}, {}),
     # With half its words dropped the decoder cannot write fluently, so ordinary regularisers
     # take over from word dropout.
     "vhda": ({"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.5}, {"weight_decay": 0.6}),

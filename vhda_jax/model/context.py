@@ -21,7 +21,7 @@ class ContextEncoder(nn.Module):
         self.input = Dense(4 * size)
         self.recurrent = self.param("recurrent", nn.initializers.lecun_normal(), (size, 4 * size))
         self.opening = self.param("opening", normal, (4 * size,))  # In place of v_0, projected.
-        sizes = {level: getattr(self.config, f"{level}_size") for level in LEVELS}
+        sizes = {level: getattr(self.config, f"{level}_size") for level in self.config.observed}
         self.stand_ins = {
             level: self.param(f"dropped_{level}", normal, (size,)) for level, size in sizes.items()
         }
@@ -42,6 +42,7 @@ class ContextEncoder(nn.Module):
         kept = {
             level: jnp.where(dropped[:, index, None], self.stand_ins[level], features[level])
             for index, level in enumerate(LEVELS)
+            if level in features
         }
         starts = jnp.asarray(lanes.packing.starts)
         gates = jnp.where(starts[..., None], self.opening, self._project(kept)[lanes.ids - 1])
@@ -49,4 +50,6 @@ class ContextEncoder(nn.Module):
         return jax.ops.segment_sum(hidden, lanes.ids.ravel(), len(dropped))
 
     def _project(self, features: dict[str, Array]) -> Array:
-        return self.input(jnp.concatenate([features[level] for level in LEVELS], axis=-1))
+        return self.input(
+            jnp.concatenate([features[level] for level in self.config.observed], axis=-1)
+        )

@@ -35,12 +35,13 @@ class LabelDecoders(nn.Module):
             return FeedForward(self.config.hidden_size, size, name=level)(chain.given[level])
 
         # p(a in s_t) = sigmoid(o_t . E^(a)(a))
-        acts = inventory.acts.T
-        return LabelLogits(
-            output("speaker", 3),
-            output("goal", len(acts)) @ acts,
-            output("state", len(acts)) @ acts,
+        acts, speaker = inventory.acts.T, output("speaker", 3)
+        never = jnp.full((*speaker.shape[:-1], acts.shape[1]), -1e9)
+        goal, state = (
+            output(level, len(acts)) @ acts if level in self.config.latents else never
+            for level in ("goal", "state")
         )
+        return LabelLogits(speaker, goal, state)
 
 
 class Realised(NamedTuple):

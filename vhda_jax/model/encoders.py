@@ -67,14 +67,17 @@ class Encoders(nn.Module):
         speakers: Int[Array, " turns"],
         goals: Sequences,
         states: Sequences,
-        utterances: Memory,
+        words: Sequences | Memory,
         conversation: Float[Array, "turns latent"],
     ) -> dict[str, Array]:
         """h^(r), h^(g), h^(s) and h^(u) of each turn, by level. z^(c) is the query."""
-        count = len(speakers)
-        return {
-            "speaker": self.speakers[speakers],
-            "goal": self.goal(inventory.acts, goals.ids, goals.packing, count, conversation),
-            "state": self.state(inventory.acts, states.ids, states.packing, count, conversation),
-            "utterance": self.utterance.pool(utterances, count, conversation),
-        }
+        count, observed = len(speakers), self.config.observed
+        conversation = conversation * self.config.has_conversation
+        found = {"speaker": self.speakers[speakers]}
+        for level, encoder, sets in (("goal", self.goal, goals), ("state", self.state, states)):
+            if level in observed:
+                found[level] = encoder(inventory.acts, sets.ids, sets.packing, count, conversation)
+        if "utterance" in observed:
+            read = words if isinstance(words, Memory) else self.read_utterances(inventory, words)
+            found["utterance"] = self.utterance.pool(read, count, conversation)
+        return found

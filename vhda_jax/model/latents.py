@@ -64,8 +64,13 @@ class LatentChain(nn.Module):
     ) -> Chain:
         """Draw from the posteriors, given the turn's features as `evidence`, or from the priors."""
         chain = Chain({}, {})
-        given = jnp.concatenate([context, conversation], axis=-1)
+        given = context
+        if self.config.has_conversation:
+            given = jnp.concatenate([context, conversation], axis=-1)
         for level in LEVELS:
+            chain.given[level] = given
+            if level not in self.config.latents:
+                continue
             sizes = self.config.hidden_size, self.config.latent_size(level)
             # p(z^(level) | h_t, z^(c), the latents above)
             source = prior = GaussianNetwork(*sizes, name=f"{level}_prior")(given)

@@ -12,11 +12,11 @@ from vhda_jax.core.gaussian import Gaussian, gaussian_kl, reparameterise
 from vhda_jax.core.sequence_encoder import Memory, SequenceEncoder
 from vhda_jax.corpus.packing import Batch, Sequences
 from vhda_jax.corpus.vocabulary import END_OF_DIALOG, UNKNOWN, USER
-from vhda_jax.model.config import LEVELS, VHDAConfig
+from vhda_jax.model.config import VHDAConfig
 from vhda_jax.model.context import ContextEncoder
-from vhda_jax.model.decoders import LabelDecoders, Realised, WordDecoder
-from vhda_jax.model.encoders import Encoders
-from vhda_jax.model.latents import GaussianNetwork, LatentChain
+from vhda_jax.model.decoders import LabelDecoders, LabelLogits, Realised, WordDecoder
+from vhda_jax.model.encoders import Encoders, Inventory
+from vhda_jax.model.latents import Chain, GaussianNetwork, LatentChain
 from vhda_jax.model.noise import Noise, draw_noise
 from vhda_jax.model.tables import Tables
 
@@ -52,6 +52,9 @@ class VHDA(nn.Module):
 
     def infer_conversation(self, batch: Batch, utterances: Memory | None = None) -> Gaussian:
         """q(z^(c) | h^(u)_1..T), from the words alone. There is no z^(c) yet to be the query."""
+        if not self.config.has_conversation:
+            zeros = jnp.zeros((len(batch.dialogs), self.config.conversation_latent))
+            return Gaussian(zeros, zeros + 1)
         if utterances is None:
             inventory = self.encoders.inventory(batch.tokens)
             utterances = self.encoders.read_utterances(inventory, batch.words)
@@ -65,52 +68,67 @@ class VHDA(nn.Module):
     ) -> Costs:
         """Every input of the context is observed, so all but its scan runs on all turns at once."""
         speakers, dialog_of_turn = batch.speakers, batch.turns.sequence
-        inventory = self.encoders.inventory(batch.tokens)
-        utterances = self.encoders.read_utterances(inventory, batch.words)
+        inventory, utterances = self.encoders.inventory(batch.tokens), None
+        if "utterance" in self.config.observed:
+            utterances = self.encoders.read_utterances(inventory, batch.words)
         posterior = self.infer_conversation(batch, utterances)
         if conversation is None:
             conversation = reparameterise(posterior, noise.conversation)
         query = conversation[dialog_of_turn]
 
         features = self.encoders.features(
-            inventory, speakers, batch.goals, batch.states, utterances, query
+            inventory, speakers, batch.goals, batch.states, utterances or batch.words, query
         )
         context = self.context(features, noise.dropped_features, batch.lanes) * noise.context_scale
         chain = self.chain(context, query, noise.chain, features)
-
-        goal = _as_flags(batch.goals, len(speakers), self.tables.act_count)
-        state = _as_flags(batch.states, len(speakers), self.tables.act_count)
-        labels = self.labels(inventory, chain)
-        turn_gates = self.words.turn_gates(inventory, chain, _realised(batch, goal, state))
-        word_logits = self.words(
-            inventory, turn_gates, batch.words, noise.dropped_words, noise.decoder_scale
-        )
-
-        def act_cost(logits: Array, present: Array, possible: Any) -> Array:
-            costs = optax.sigmoid_binary_cross_entropy(logits, present)
-            return jnp.sum(costs, axis=-1, where=jnp.asarray(possible)[speakers])
-
-        word_costs = _cross_entropy(word_logits, batch.words.ids)
-        # A word that training never showed has no probability to measure.
-        word_costs = jnp.where(batch.words.ids == UNKNOWN, 0, word_costs).ravel()
-        reconstruction = {
-            "speaker": _cross_entropy(labels.speaker, speakers),
-            "goal": act_cost(labels.goal, goal, self.tables.can_want),
-            "state": act_cost(labels.state, state, self.tables.can_make),
-            "utterance": jax.ops.segment_sum(
-                word_costs, batch.words.packing.sequence.ravel(), len(speakers)
-            ),
-        }
         # The closing pseudo-turn has a speaker and nothing else.
-        kl = chain.kl | {k: chain.kl[k] * (speakers != END_OF_DIALOG) for k in LEVELS[1:]}
+        is_turn = speakers != END_OF_DIALOG
+        kl = {k: cost if k == "speaker" else cost * is_turn for k, cost in chain.kl.items()}
 
         reconstruction, kl = jax.tree.map(
             lambda costs: jax.ops.segment_sum(costs, dialog_of_turn, len(batch.dialogs)),
-            (reconstruction, kl),
+            (self._reconstruction(inventory, chain, batch, noise), kl),
         )
         standard = Gaussian(jnp.zeros(()), jnp.ones(()))
         kl["conversation"] = gaussian_kl(posterior, standard) * (batch.dialogs >= 0)
         return Costs(reconstruction, kl, posterior, conversation)
+
+    def foresee(self, batch: Batch, noise: Noise) -> LabelLogits:
+        """Each turn's labels from the turns before it alone: every latent comes from its prior."""
+        inventory = self.encoders.inventory(batch.tokens)
+        query = noise.conversation[batch.turns.sequence]
+        features = self.encoders.features(
+            inventory, batch.speakers, batch.goals, batch.states, batch.words, query
+        )
+        context = self.context(features, noise.dropped_features, batch.lanes)
+        return self.labels(inventory, self.chain(context, query, noise.chain))
+
+    def _reconstruction(
+        self, inventory: Inventory, chain: Chain, batch: Batch, noise: Noise
+    ) -> dict[str, Array]:
+        """-log p(feature | latents) of each turn, by level."""
+        speakers, labels = batch.speakers, self.labels(inventory, chain)
+        goal = _as_flags(batch.goals, len(speakers), self.tables.act_count)
+        state = _as_flags(batch.states, len(speakers), self.tables.act_count)
+        costs = {"speaker": _cross_entropy(labels.speaker, speakers)}
+        for level, logits, present, possible in (
+            ("goal", labels.goal, goal, self.tables.can_want),
+            ("state", labels.state, state, self.tables.can_make),
+        ):
+            if level in self.config.latents:
+                each = optax.sigmoid_binary_cross_entropy(logits, present)
+                costs[level] = jnp.sum(each, axis=-1, where=jnp.asarray(possible)[speakers])
+        if "utterance" in self.config.latents:
+            turn_gates = self.words.turn_gates(inventory, chain, _realised(batch, goal, state))
+            word_logits = self.words(
+                inventory, turn_gates, batch.words, noise.dropped_words, noise.decoder_scale
+            )
+            word_costs = _cross_entropy(word_logits, batch.words.ids)
+            # A word that training never showed has no probability to measure.
+            word_costs = jnp.where(batch.words.ids == UNKNOWN, 0, word_costs).ravel()
+            turns = batch.words.packing.sequence.ravel()
+            costs["utterance"] = jax.ops.segment_sum(word_costs, turns, len(speakers))
+        return costs
 
 
 def init_params(model: VHDA, batch: Batch, key: PRNGKeyArray) -> Any:

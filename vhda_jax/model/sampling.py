@@ -22,6 +22,7 @@ from vhda_jax.model.turn import (
     blank_draft,
     draft_turns,
     observe_turns,
+    writer_of,
 )
 
 # Drawn anew for each attempt, labels would drift to the easy ones, and dialogs would end early.
@@ -91,7 +92,7 @@ def _sample(
     verdict = judge or (lambda turns, length, draft: jnp.zeros((width, 1), bool))
     bound, variables = model.bind({"params": params}), for_loops(params)
     inventory = bound.encoders.inventory()
-    writer = bound.words.writer(inventory)
+    writer = writer_of(bound, inventory)
     draft = partial(draft_turns, model, variables, sampling, inventory, writer, choose_acts)
     observe = partial(observe_turns, model, variables, sampling, inventory)
     opening, blank = bound.context.start(width), blank_draft(model.tables, sampling)
@@ -104,7 +105,7 @@ def _sample(
         # At first this is the spare, blank turn.
         previous = jax.tree.map(lambda part: part[jnp.arange(width), length - 1], turns)
         busy, has_room = rows.dialog < count, length < sampling.max_turns
-        turn_keys = jax.vmap(_turn_keys)(keys[rows.dialog], length, rows.attempt)
+        turn_keys = jax.vmap(attempt_keys)(keys[rows.dialog], length, rows.attempt)
         drafts = draft(rows.context.hidden, latent, previous, turn_keys, busy & has_room)
         faults = verdict(turns, length, drafts)
         closing = drafts.speaker == END_OF_DIALOG
@@ -151,7 +152,7 @@ def _repeated(tree: Any, count: int) -> Any:
     return jax.tree.map(lambda part: jnp.broadcast_to(part, (count, *part.shape)), tree)
 
 
-def _turn_keys(key: PRNGKeyArray, turn: Array, attempt: Array) -> TurnKeys:
+def attempt_keys(key: PRNGKeyArray, turn: Array, attempt: Array) -> TurnKeys:
     labels, words, plan = jax.random.split(jax.random.fold_in(key, turn), 3)
     return TurnKeys(
         jax.random.fold_in(plan, attempt // _ATTEMPTS_PER_PLAN),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from vhda_jax.core.decoding import decode
@@ -21,6 +22,9 @@ from vhda_jax.model.latents import chain_noise
 from vhda_jax.model.network import VHDA
 from vhda_jax.model.tables import Tables
 
+_PUSH = 1e3
+"""Outweighs any logit, and leaves float32 enough digits for them."""
+
 ChooseActs = Callable[[Array, Array, Array, Array], Array]
 """From one turn's logits of the acts, its speaker, and its plan and labels keys to its acts."""
 
@@ -32,6 +36,16 @@ class TurnKeys(NamedTuple):
     """For who speaks, and how much they tell."""
     labels: Array
     words: Array
+
+
+class Steering(NamedTuple):
+    """What a turn is held to."""
+
+    speakers: Bool[Array | np.ndarray, "*batch 3"]
+    acts: Bool[Array | np.ndarray, "*batch acts"]
+    """Those that it may make."""
+    one_of: Bool[Array | np.ndarray, "*batch acts"]
+    """If there are any, it has to make one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,23 +102,26 @@ def draft_turns(
     variables: dict[str, Any],
     sampling: Sampling,
     inventory: Inventory,
-    writer: Writer,
+    writer: Writer | None,
     choose_acts: ChooseActs | None,
     context: Float[Array, "rows context"],
     conversation: Float[Array, "rows latent"],
     previous: Draft,
     keys: TurnKeys,
     worded: Bool[Array, " rows"],
+    steering: Steering | None = None,
 ) -> Draft:
-    """Each row's next turn, from the priors."""
+    """Each row's next turn, from the priors. A model without words has no `writer`."""
     config, draw_noise = model.config, jax.vmap(partial(chain_noise, model.config))
     latents_keys, choice_keys = jax.vmap(jax.random.split, out_axes=1)(keys.labels)
     wording_keys, decoding_keys = jax.vmap(jax.random.split, out_axes=1)(keys.words)
     bound, noise = model.bind(variables), draw_noise(latents_keys)
     logits = bound.labels(inventory, bound.chain(context, conversation, noise))
     speaker, state, goal = jax.vmap(partial(_choose_labels, model, sampling, choose_acts))(
-        logits, previous, keys.plan, choice_keys
+        logits, previous, keys.plan, choice_keys, steering
     )
+    if writer is None:
+        return Draft(speaker, state, goal, jnp.full_like(previous.words, END_OF_TURN))
 
     warmth = jnp.where(speaker == USER, 1.0, sampling.system_temperature)[:, None]
     noise["utterance"] = warmth * draw_noise(wording_keys)["utterance"]
@@ -136,12 +153,16 @@ def _choose_labels(
     previous: Draft,
     plan_key: PRNGKeyArray,
     key: PRNGKeyArray,
+    steering: Steering | None,
 ) -> tuple[Array, Array, Array]:
     """One turn's speaker, state and goal."""
     tables = model.tables
     (speaker_key, plan_key), (goal_key, state_key) = map(jax.random.split, (plan_key, key))
     scores = logits.speaker + sampling.label_temperature * jax.random.gumbel(speaker_key, (3,))
-    speaker = jnp.argmax(jnp.where(jnp.asarray(tables.can_follow)[previous.speaker], scores, -1e9))
+    may_speak = steering.speakers if steering else jnp.asarray(tables.can_follow)[previous.speaker]
+    speaker = jnp.argmax(jnp.where(may_speak, scores, -1e9))
+    if steering:
+        logits = logits._replace(state=_steered(logits.state, steering, goal_key))
 
     def choose(logits: Array, possible: Any, key: Array) -> Array:
         scores = logits + sampling.label_temperature * jax.random.logistic(key, logits.shape)
@@ -153,11 +174,22 @@ def _choose_labels(
         state = choose(logits.state, tables.can_make, state_key)
     else:
         state = choose_acts(logits.state, speaker, plan_key, state_key)
-    if model.config.grounded:
+    if model.config.grounded or "goal" not in model.config.latents:
         goal = accumulate_goal(tables, previous.goal, state)
     else:
         goal = choose(logits.goal, tables.can_want, goal_key)
     return speaker, state, jnp.where(speaker == USER, goal, previous.goal)
+
+
+def _steered(logits: Float[Array, " acts"], steering: Steering, key: PRNGKeyArray) -> Array:
+    """The model picks which of the acts that are due to make. A bar outweighs that."""
+    due = jax.random.categorical(key, jnp.where(steering.one_of, logits, -1e9))
+    logits = logits.at[due].add(_PUSH * steering.one_of.any())
+    return jnp.where(steering.acts, logits, -10 * _PUSH)
+
+
+def writer_of(bound: VHDA, inventory: Inventory) -> Writer | None:
+    return bound.words.writer(inventory) if "utterance" in bound.config.latents else None
 
 
 def observe_turns(
@@ -183,7 +215,7 @@ def observe_turns(
         drafts.speaker,
         as_sequences(drafts.goal & (drafts.speaker == USER)[:, None]),
         as_sequences(drafts.state),
-        bound.encoders.read_utterances(inventory, words),
+        words,
         conversation,
     )
     return bound.context.step(context, features)

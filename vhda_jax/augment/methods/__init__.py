@@ -1,10 +1,12 @@
 """Ways to make more dialogs. Each is one module whose `METHOD` is listed here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from vhda_jax.augment.editing.aiming import Aimer
+from vhda_jax.augment.goals import AnyGoal, as_goals
 from vhda_jax.augment.methods import duplicate, eda, recombine, substitute, vhda
 from vhda_jax.augment.methods.base import Method, Request
 from vhda_jax.augment.methods.steps import STEPS, followed_by
@@ -63,8 +65,11 @@ def augment(
     run: str | Path | None = None,
     preset: str = "small",
     steps: int | None = None,
+    goals: Sequence[AnyGoal] = (),
 ) -> Iterator[Dialog]:
     """Exactly `num` new dialogs, or `ratio` for each training dialog (by default one).
+
+    They are shared evenly among any `goals`, such as "inform(food=thai)".
 
     A method that needs a model first trains it in `run`, by `preset` and `steps`, or takes the
     run of this corpus that is there. Given `run` or `steps`, `auto` is such a method.
@@ -79,13 +84,15 @@ def augment(
         raise UserError(f"seed is {seed}, but must be from 0 to 2^32 - 1.")
     corpus = hold_out(corpus)
     num = how_many(len(corpus.train), num, ratio)
-    folder = None
+    folder, aims = None, tuple(as_goals(goals, corpus))
     if chosen.model is not None:
         folder = default_run(corpus, chosen.model) if run is None else Path(run)
         ensure_trained(corpus, folder, model=chosen.model, preset=preset, steps=steps, seed=seed)
     elif run is not None or steps is not None:
         raise UserError(f"The method {chosen.name} trains no model, so it takes no run or steps.")
-    request = Request(train=corpus.train, ontology=corpus.ontology, num=num, seed=seed, run=folder)
+    request = Request(
+        train=corpus.train, ontology=corpus.ontology, num=num, seed=seed, run=folder, goals=aims
+    )
     return draw_dialogs(chosen, request)
 
 
@@ -94,7 +101,10 @@ def draw_dialogs(method: Method, request: Request) -> Iterator[Dialog]:
     prefix, drawn = f"{method.name}-{request.seed}-", 0
     while any(dialog.id.startswith(prefix) for dialog in request.train):
         prefix = f"new-{prefix}"
-    for drawn, turns in enumerate(islice(method.draw(request), request.num), 1):
+    dialogs = method.draw(request)
+    if request.goals and method.model is None:
+        dialogs = Aimer(request.goals, request.num, request.train, request.ontology).over(dialogs)
+    for drawn, turns in enumerate(islice(dialogs, request.num), 1):
         yield Dialog(f"{prefix}{drawn}", turns)
     if drawn < request.num:
         raise UserError(f"The method {method.name} made only {drawn} of {request.num} dialogs.")

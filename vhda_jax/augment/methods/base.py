@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from vhda_jax.augment.goals import Goal
 from vhda_jax.corpus.dialog import Dialog, Ontology, Turn
 
 T = TypeVar("T")
@@ -21,13 +22,15 @@ class Request:
     seed: int
     run: Path | None = None
     """The trained run, for a method that names a `model`."""
+    goals: tuple[Goal, ...] = ()
+    """A method with a model aims at these itself. Any other's dialogs are aimed afterwards."""
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
     draw: Callable[[Request], Iterator[tuple[Turn, ...]]]
-    """Yields the turns of each new dialog: at least `num` times, or it raises `UserError`."""
+    """Yields the turns of each new dialog: `num` times, or without a model for ever."""
     model: str | None = None
     """The model to train first, if any."""
 

@@ -7,8 +7,8 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from vhda_jax.augment.editing.cues import Cues
 from vhda_jax.augment.methods.base import Method, Request, in_rounds
-from vhda_jax.augment.methods.cues import Cues
 from vhda_jax.corpus.dialog import Turn
 from vhda_jax.corpus.grounding import Grounder
 from vhda_jax.corpus.implied import is_implied

@@ -13,8 +13,8 @@ logger = logging.getLogger(__name__)
 
 def _draw(request: Request) -> Iterator[tuple[Turn, ...]]:
     assert request.run is not None
-    tally = Tally()
-    for dialog in generate(load_run(request.run), request.num, seed=request.seed, tally=tally):
+    run, tally = load_run(request.run), Tally()
+    for dialog in generate(run, request.num, seed=request.seed, goals=request.goals, tally=tally):
         if tally.dialogs_written == request.num:  # The caller does not come back after the last.
             logger.info("%s", tally)
         yield dialog.turns

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from vhda_jax.augment.methods.cues import Cues
-from vhda_jax.augment.methods.mentions import Marked
+from vhda_jax.augment.editing.cues import Cues
+from vhda_jax.augment.editing.mentions import Marked
 from vhda_jax.augment.methods.steps.sentences import excerpt, sentences
 from vhda_jax.augment.methods.steps.slot_names import SlotNames
 from vhda_jax.corpus.dialog import REQUEST, Act, Turn, update_goal

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from vhda_jax.augment.methods.mentions import Marked, is_form_of
+from vhda_jax.augment.editing.mentions import Marked, is_form_of
 from vhda_jax.augment.methods.steps.clauses import scene_before
 from vhda_jax.augment.methods.steps.phrasebook import Phrasebook
 from vhda_jax.augment.methods.steps.recombining import Turns

@@ -7,14 +7,14 @@ from functools import lru_cache
 from statistics import fmean
 
 from vhda_jax.augment.choices import Choices
-from vhda_jax.augment.methods.cues import Cues
-from vhda_jax.augment.methods.mentions import Marker
+from vhda_jax.augment.editing.cues import Cues
+from vhda_jax.augment.editing.mentions import Marker
+from vhda_jax.augment.editing.rewriting import Rewriter
 from vhda_jax.augment.methods.steps.clauses import Clause, Cutter, Scene
 from vhda_jax.augment.methods.steps.questions import real_questions, shared_questions
 from vhda_jax.augment.methods.steps.sentences import joined
 from vhda_jax.augment.methods.steps.slot_names import SlotNames
 from vhda_jax.augment.methods.steps.variants import Variants, any_request
-from vhda_jax.augment.rewriting import Rewriter
 from vhda_jax.augment.spelling import Speller
 from vhda_jax.corpus.dialog import (
     DONTCARE,

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from vhda_jax.augment.methods.mentions import Marked
+from vhda_jax.augment.editing.mentions import Marked
+from vhda_jax.augment.editing.rewriting import Rewriter
 from vhda_jax.augment.methods.steps.sentences import excerpt, sentences
 from vhda_jax.augment.methods.steps.slot_names import SlotNames
-from vhda_jax.augment.rewriting import Rewriter
 from vhda_jax.corpus.dialog import Act
 from vhda_jax.corpus.tokens import tokenize
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from vhda_jax.augment.rewriting import token_places
+from vhda_jax.augment.editing.rewriting import token_places
 from vhda_jax.corpus.tokens import SENTENCE_ENDS, split
 
 

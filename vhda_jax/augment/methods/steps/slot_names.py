@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from vhda_jax.augment.methods.mentions import Marked
+from vhda_jax.augment.editing.mentions import Marked
 from vhda_jax.augment.methods.steps.sentences import sentences
 from vhda_jax.corpus.dialog import Speaker
 from vhda_jax.corpus.marking import Mention

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from vhda_jax.augment.editing.rewriting import Rewriter, token_places
 from vhda_jax.augment.methods.steps.clauses import Clause, within
 from vhda_jax.augment.methods.steps.sentences import excerpt
 from vhda_jax.augment.methods.steps.slot_names import SlotNames
-from vhda_jax.augment.rewriting import Rewriter, token_places
 from vhda_jax.corpus.dialog import INFORM, REQUEST, Act
 from vhda_jax.corpus.marking import Mention
 from vhda_jax.corpus.tokens import ARTICLES, Value, is_word, tokenize

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from vhda_jax.augment.act_reader import ActReader
-from vhda_jax.augment.value_index import NONE, ValueIndex
+from vhda_jax.augment.verifying.act_reader import ActReader
+from vhda_jax.augment.verifying.value_index import NONE, ValueIndex
 from vhda_jax.corpus.dialog import DONTCARE, Act
 from vhda_jax.corpus.implied import ACCEPT, CLEAR, SETTLE, copied_slot, is_implied
 from vhda_jax.corpus.values import values_of

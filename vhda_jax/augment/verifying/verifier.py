@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from vhda_jax.augment.act_reader import ActReader
-from vhda_jax.augment.coherence import Coherence
-from vhda_jax.augment.implied_checks import ImpliedChecks
-from vhda_jax.augment.ngrams import NOTHING, find, ngram_codes, word_classes
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.prepared import Prepared
-from vhda_jax.augment.value_index import NONE, ValueIndex
+from vhda_jax.augment.verifying.act_reader import ActReader
+from vhda_jax.augment.verifying.coherence import Coherence
+from vhda_jax.augment.verifying.implied_checks import ImpliedChecks
+from vhda_jax.augment.verifying.ngrams import NOTHING, find, ngram_codes, word_classes
+from vhda_jax.augment.verifying.value_index import NONE, ValueIndex
 from vhda_jax.corpus.dialog import DONTCARE, REQUEST
 from vhda_jax.corpus.grounding import Template
 from vhda_jax.corpus.implied import is_implied

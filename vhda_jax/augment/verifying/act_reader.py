@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import sparse
 
-from vhda_jax.augment.ngrams import NOTHING, find, mix, ngram_codes
+from vhda_jax.augment.verifying.ngrams import NOTHING, find, mix, ngram_codes
 from vhda_jax.model.turn import Draft
 
 _L2 = 0.3

@@ -1,0 +1,1 @@
+"""Changing finished dialogs, with their labels kept true."""

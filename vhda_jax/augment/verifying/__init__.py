@@ -1,0 +1,1 @@
+"""The checks of a drafted turn, which run inside the compiled sampler."""

@@ -1,0 +1,97 @@
+"""Whether a simulated user tells its goal, with the model playing the system too."""
+
+import logging
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from vhda_jax.augment.agenda import untold
+from vhda_jax.augment.continuing import Continuer
+from vhda_jax.augment.editing.mentions import is_form_of
+from vhda_jax.augment.goals import Goal, as_goal, goal_of
+from vhda_jax.augment.run_folder import Run
+from vhda_jax.augment.simulator import SimulatedUsers
+from vhda_jax.core.errors import UserError
+from vhda_jax.corpus.dialog import DONTCARE, Corpus, Dialog, Turn, user_turns
+from vhda_jax.corpus.tokens import Value, tokenize
+from vhda_jax.corpus.values import ValueMatcher, known_values, spelling_of, values_of
+
+logger = logging.getLogger(__name__)
+
+
+def held_out_goals(corpus: Corpus, dialogs: Sequence[Dialog]) -> list[Goal]:
+    """Those of real dialogs, where a user of the training split could have them."""
+    goals = []
+    for dialog in dialogs:
+        try:
+            goals.append(as_goal(goal_of(dialog), corpus))
+        except UserError:
+            continue
+    if not goals:
+        raise UserError(
+            f"{corpus.name}: no held-out dialog has a goal to give. Name a file of them."
+        )
+    if skipped := len(dialogs) - len(goals):
+        logger.warning("Skipping %d dialogs with no goal, or a slot that training lacks.", skipped)
+    return goals
+
+
+def self_play(run: Run, goals: Sequence[Goal], *, seed: int, max_turns: int) -> list[Dialog]:
+    rows = min(32, len(goals))
+    users = SimulatedUsers(run, seed=seed, max_turns=max_turns, rows=rows)
+    system = Continuer(run, rows=rows, seed=seed)
+    size = run.prepared.config.conversation_latent
+    latents = np.random.default_rng([seed, 2]).standard_normal((len(goals), size))
+    users.reset(goals)
+    while going := [number for number, done in enumerate(users.done) if not done]:
+        dialogs, guides = users.dialogs, [system.unguided("system")] * len(going)
+        replies = system([dialogs[n].turns for n in going], latents[going], guides)
+        spoken = dict(zip(going, replies, strict=True))
+        users.step([spoken.get(n) or Turn("system", "") for n in range(len(goals))])
+    return users.dialogs
+
+
+def goal_figures(
+    dialogs: Sequence[Dialog], goals: Sequence[Goal], corpus: Corpus
+) -> dict[str, Any]:
+    """Shares of the dialogs. Those by the text use plain matching, and not the model's verifier."""
+    wishes = {value for goal in goals for value in values_of(goal) if value.value != DONTCARE}
+    matcher = ValueMatcher(sorted(wishes.union(known_values(corpus.train, corpus.ontology))))
+    rows = [_judged(*pair, matcher) for pair in zip(dialogs, goals, strict=True)]
+    figures: dict[str, Any] = {"dialogs": len(rows)}
+    figures["user_turns"] = len(user_turns(dialogs)) / len(rows)
+    for by in ("labels", "text"):
+        tells, agrees = zip(*(row[by] for row in rows), strict=True)
+        both = fmean(all(row[by]) for row in rows)
+        figures[f"by_{by}"] = {
+            "tells_all": fmean(tells),
+            "never_contradicts": fmean(agrees),
+            "both": both,
+        }
+    return figures
+
+
+def _judged(dialog: Dialog, goal: Goal, matcher: ValueMatcher) -> dict[str, tuple[bool, bool]]:
+    """Whether the user tells all of the goal, and whether they never depart from it."""
+    turns, wanted = user_turns([dialog]), {value.slot: value for value in values_of(goal)}
+    labelled = values_of(act for turn in turns for act in turn.acts if act.sets_goal)
+    spans = [span for turn in turns for span in matcher.find(tokenize(turn.text))]
+    words = {word for turn in turns for word in tokenize(turn.text)}
+
+    def agrees(value: Value) -> bool:
+        return spelling_of(value) == spelling_of(wanted.get(value.slot, Value("", DONTCARE)))
+
+    def is_said(value: Value) -> bool:
+        spelt = any(value in span.values for span in spans)
+        return value.value == DONTCARE or spelt or any(is_form_of(word, value) for word in words)
+
+    told = not untold(goal, dialog.turns)
+    return {
+        "labels": (told, all(map(agrees, labelled))),
+        "text": (
+            told and all(map(is_said, wanted.values())),
+            all(any(map(agrees, span.values)) for span in spans),
+        ),
+    }
