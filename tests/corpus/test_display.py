@@ -15,3 +15,10 @@ def test_format_dialog():
         "            request(price)",
         "  system: Ten.",
     ]
+
+
+def test_a_notebook_shows_text_as_text():
+    markup = '<img src=x onerror="alert(1)">'
+    page = Dialog(markup, (Turn("user", markup, (Act("inform", markup, markup),)),))._repr_html_()
+    assert "<img" not in page
+    assert page.count("&lt;img") == 4

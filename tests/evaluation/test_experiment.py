@@ -2,17 +2,22 @@
 
 import json
 import logging
+from collections import Counter
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import msgspec
 import pytest
 
+from run import curve
 from vhda_jax.core.errors import UserError
 from vhda_jax.evaluation import Plan, run_experiment
 from vhda_jax.evaluation.experiment import estimate, recipe, setting
+from vhda_jax.evaluation.experiment.curve import real_dialogs_for
 from vhda_jax.evaluation.experiment.folder import claimed
 from vhda_jax.evaluation.experiment.jobs import METRICS, jobs_of
 from vhda_jax.evaluation.experiment.subsets import cut
+from vhda_jax.evaluation.report.plots import Line
 
 PLAN = Plan(methods=("duplicate",), sets=2, seeds=2, baseline_runs=3, fraction=0.2, num=5)
 
@@ -212,3 +217,18 @@ def test_first_guesses_are_near_measured_times(sample, tmp_path, size, generator
         assert estimate._guess(settled, job) == pytest.approx(
             measured[job.tracker or job.kind], 0.1
         )
+
+
+def test_a_curve_has_as_many_runs_at_every_size(calls, tmp_path, capsys):
+    flags = ["--dataset", "sample", "--methods", "duplicate", "--workers", "1", "--num", "4"]
+    curve.main([*flags, "--out", str(tmp_path)])
+    sizes = Counter(len(call["corpus"].train) for call in calls)
+    assert sizes == {7: 6, 14: 6, 35: 6, 140: 6}
+    assert "| gce | 7 real | 14 real | 35 real | 140 real |" in capsys.readouterr().out
+    assert len(ElementTree.parse(tmp_path / "curve.svg").findall(".//{*}circle")) == 8
+
+
+def test_what_an_accuracy_is_worth_in_real_dialogs():
+    baseline = Line([10, 100, 400], [40, 60, 80])
+    assert real_dialogs_for(70, baseline) == pytest.approx(200)
+    assert real_dialogs_for(81, baseline) is None

@@ -16,8 +16,11 @@ _PATIENCE = 2
 
 
 def untold(goal: Goal, turns: Sequence[Turn]) -> list[Act]:
+    """Having no wish for a slot goes without saying, until the system asks for it."""
     told = {_folded(act) for act in goal_of(Dialog("", tuple(turns)))}
-    return [act for act in goal if _folded(act) not in told]
+    asked = {a.slot for t in turns if t.speaker == "system" for a in t.acts if a.act == REQUEST}
+    due = (act for act in goal if act.value != DONTCARE or act.slot in asked)
+    return [act for act in due if _folded(act) not in told]
 
 
 def next_acts(

@@ -52,6 +52,12 @@ class Dialog(msgspec.Struct, frozen=True):
     id: str
     turns: tuple[Turn, ...]
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from vhda_jax.corpus.display import dialog_html
+
+        return dialog_html(self)
+
 
 class Ontology(msgspec.Struct, frozen=True):
     """The values that each slot can take, and the slots that a user can ask for."""
@@ -88,6 +94,11 @@ class Corpus(msgspec.Struct, frozen=True):
     ontology: Ontology = msgspec.field(default_factory=Ontology)
     files: tuple[Path, ...] = ()
     origin: Origin = Origin()
+
+    def __repr__(self) -> str:
+        """Without the dialogs, which would flood a notebook."""
+        sizes = f"{len(self.train)} train, {len(self.validation)} validation, {len(self.test)} test"
+        return f"<Corpus {self.name!r}: {sizes}>"
 
 
 def user_turns(dialogs: Iterable[Dialog]) -> list[Turn]:

@@ -1,5 +1,6 @@
-"""Showing users' text on a terminal."""
+"""Showing users' text on a terminal, or in a notebook."""
 
+import html
 import re
 
 from vhda_jax.corpus.dialog import Dialog
@@ -31,3 +32,18 @@ def format_dialog(dialog: Dialog) -> str:
         if turn.acts:
             lines.append(" " * 12 + " ".join(map(str, turn.acts)))
     return "\n".join(map(printable, lines))
+
+
+def dialog_html(dialog: Dialog) -> str:
+    """A table of the turns. Its classes keep a notebook from reading "$5 or $6" as mathematics."""
+
+    def cell(text: str, style: str = "") -> str:
+        return f'<td style="text-align:left;{style}">{html.escape(printable(text))}</td>'
+
+    rows = "".join(
+        f"<tr>{cell(turn.speaker, 'font-weight:600')}{cell(turn.text)}"
+        f"{cell(' '.join(map(str, turn.acts)), 'font-family:monospace;opacity:.7')}</tr>"
+        for turn in dialog.turns
+    )
+    caption = f"<caption>Dialog {html.escape(printable(dialog.id))}</caption>"
+    return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{rows}</table>'

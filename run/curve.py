@@ -1,0 +1,82 @@
+"""Find out how many real dialogs a method is worth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from run._cli import run_command
+from run._jax import use_compilation_cache
+from vhda_jax.evaluation import Plan
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Plot a tracker's accuracy against the number of real dialogs, with each method and none.
+
+    Run again, it resumes. The folder gets curve.svg, results.md, and an experiment for each size.
+
+    Example: python -m run.curve --dataset woz2 --out runs/curve --sizes 30 60 150 600 --num 600
+    """
+
+    dataset: str
+    """A registered name (sample, woz2), a file or a folder."""
+    out: Path
+    """The folder for the experiments and the results."""
+    sizes: tuple[int, ...] = ()
+    """Numbers of real training dialogs; by default a twentieth, a tenth, a quarter and all."""
+    methods: tuple[str, ...] = Plan.methods
+    """Any that augment takes. none always runs."""
+    num: int | None = None
+    """Dialogs to add at every size; by default as many as the whole training split has."""
+    subsets: int = 3
+    """At each size. Each has one run of every method."""
+    tracker: Literal["gce", "glad", "rnn"] = "gce"
+    """Which to train."""
+    tracker_preset: Literal["tiny", "small", "paper"] = "small"
+    """The size of the trackers."""
+    split: Literal["test", "validation"] | None = None
+    """What to score; by default test, if there is one."""
+    domain: str | None = None
+    """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
+    workers: int | None = None
+    """Jobs at a time; by default one for each core, or one in all on an accelerator."""
+    seed: int = 0
+    """Every other seed follows from this one, except those of the subsets."""
+
+
+def command(arguments: Arguments) -> None:
+    from vhda_jax.core.settings import require_within
+    from vhda_jax.corpus import load_corpus
+    from vhda_jax.corpus.loading import hold_out
+
+    require_within(arguments, "subsets", 1, 1000)
+    corpus = hold_out(load_corpus(arguments.dataset, domain=arguments.domain))
+    whole = len(corpus.train)
+    plan = Plan(
+        methods=arguments.methods,
+        trackers=(arguments.tracker,),
+        sets=1,
+        seeds=1,
+        baseline_runs=1,
+        fraction=0.5,  # Each size has its own.
+        subset_seed=tuple(range(arguments.subsets)),
+        num=whole if arguments.num is None else arguments.num,
+        split=arguments.split,
+        tracker_preset=arguments.tracker_preset,
+        seed=arguments.seed,
+    )
+
+    from vhda_jax.evaluation.experiment.curve import run_curve
+
+    use_compilation_cache()
+    sizes = arguments.sizes or [max(1, whole // parts) for parts in (20, 10, 4, 1)]
+    print(run_curve(corpus, arguments.out, sizes, plan, arguments.workers), end="")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run_command(Arguments, command, argv)
+
+
+if __name__ == "__main__":
+    main()

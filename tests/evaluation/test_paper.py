@@ -1,0 +1,67 @@
+import json
+import math
+from collections import Counter
+from itertools import combinations, product
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+from run import reproduce
+from vhda_jax.core.metrics_log import Row, write_rows
+from vhda_jax.corpus import Act
+from vhda_jax.evaluation.paper import measures, study
+
+
+def test_rouge_l_against_enumeration():
+    def subsequences(text):
+        return {each for size in range(len(text) + 1) for each in combinations(text, size)}
+
+    texts = [text for size in range(1, 5) for text in product("abc", repeat=size)]
+    for first, second in product(texts, texts[::3]):
+        longest = max(map(len, subsequences(first) & subsequences(second)))
+        assert measures.rouge_l(first, second) == 2 * longest / (len(first) + len(second))
+
+
+def test_the_entropies_have_their_logarithm():
+    assert measures.act_entropy([[Act("a"), Act("b")], [Act("c")], [Act("d")]]) == pytest.approx(2)
+    bits = measures.word_entropy(["a", "new"], Counter(a=3, b=2))
+    assert bits == pytest.approx(-(math.log2(4 / 8) + math.log2(1 / 8)) / 2)
+
+
+def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
+    sample, tmp_path, monkeypatch, capsys
+):
+    trained, scored = {}, []
+
+    def fit(corpus, folder, **options):
+        trained[folder.parent.name] = options
+        write_rows(folder, [Row(n, 0, {}, {"kl_conversation": 3 / n, "mi": 1}) for n in (1, 2)])
+
+    def track(corpus, folder, *, extra, seed, **_):
+        return {"test": {"joint_goal": 0.5 + 0.1 * bool(extra) + seed / 100, "request": 1}}
+
+    def measure(run, dialogs, seed):
+        scored.append(dialogs)
+        return {"rouge_l": 0.5, "act_accuracy": 0.25}
+
+    run = SimpleNamespace(prepared=SimpleNamespace(corpus=sample))
+    monkeypatch.setattr(study, "fit", fit)
+    monkeypatch.setattr(study, "track", track)
+    monkeypatch.setattr(study, "load_run", lambda *_, **__: run)
+    monkeypatch.setattr(study, "generate", lambda *_, **__: sample.train[:2])
+    monkeypatch.setattr(study.jax, "clear_caches", lambda: None)
+    monkeypatch.setattr(study.Study, "_latent", lambda *_: {"kl": 1.0})
+    monkeypatch.setattr(measures, "language", measure)
+    monkeypatch.setattr(measures, "simulation", measure)
+    flags = ["--dataset", "sample", "--out", str(tmp_path), "--runs", "2"]
+    for _ in range(2):
+        reproduce.main(flags)
+        assert scored == [sample.test] * 12
+    assert len({json.dumps(options) for options in trained.values()}) == len(trained) == 11
+    assert {options["steps"] for options in trained.values()} == {800}
+    assert "| VHDA without goals | 60.5 ± 0.7 | 100.0 ± 0.0 |" in capsys.readouterr().out
+    assert len(ElementTree.parse(tmp_path / "figure-2.svg").findall(".//{*}polyline")) == 8 * 3
+    with pytest.raises(SystemExit, match=r"^2$"):
+        reproduce.main([*flags, "--steps", "5"])
+    assert "steps was 800" in capsys.readouterr().err

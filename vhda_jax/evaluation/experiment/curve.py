@@ -1,0 +1,108 @@
+"""Accuracy against the number of real dialogs, from one experiment for each number."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+
+from vhda_jax.core.errors import UserError
+from vhda_jax.core.files import write_atomically
+from vhda_jax.core.folders import claimed, read_versioned, write_record
+from vhda_jax.corpus.dialog import Corpus
+from vhda_jax.evaluation.experiment.plan import BASELINE, Plan
+from vhda_jax.evaluation.experiment.results import Arm, Results
+from vhda_jax.evaluation.experiment.running import run_experiment
+from vhda_jax.evaluation.experiment.setting import settle
+from vhda_jax.evaluation.report.plots import Line, write_plot
+
+FORMAT = 1
+MANIFEST = "curve.json"
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+
+
+def run_curve(
+    corpus: Corpus, folder: Path, sizes: Sequence[int], plan: Plan, workers: int | None
+) -> str:
+    """`plan` at each size, in a folder of that name. Gives the table in Markdown."""
+    whole = len(corpus.train)
+    if not sizes or not all(1 <= size <= whole for size in sizes):
+        raise UserError(f"Give sizes from 1 to {whole}, the training dialogs of {corpus.name}.")
+    plans = {size: _at_size(plan, size, whole) for size in sorted(set(sizes))}
+    for each in plans.values():
+        settle(corpus, folder, each)
+
+    def read(place: Path) -> object:
+        return read_versioned(place, MANIFEST, _Manifest, FORMAT, command="curve")
+
+    with claimed(folder, MANIFEST, read, kind="curve"):
+        write_record(folder / MANIFEST, _Manifest(FORMAT))
+        results = {}
+        for size, each in plans.items():
+            results[size] = run_experiment(corpus, folder / str(size), plan=each, workers=workers)
+            panels = _lines(results)
+            label = (
+                "Joint goal accuracy in percent: the mean ± the standard deviation of single runs."
+            )
+            write_plot(
+                folder / "curve.svg", panels, across="Real dialogs", label=label, logarithmic=True
+            )
+            text = "\n".join([f"{label}\n", *(_table(*panel) for panel in panels.items())])
+            write_atomically(folder / "results.md", text.encode())
+    return text
+
+
+def _at_size(plan: Plan, size: int, whole: int) -> Plan:
+    """The whole corpus is one subset, and gets the runs that all of them would have had."""
+    if size < whole:
+        return replace(plan, fraction=size / whole)
+    times = len(set(plan.subset_seed))
+    sets, runs = plan.sets * times, plan.baseline_runs * times
+    return replace(plan, fraction=1.0, subset_seed=(0,), sets=sets, baseline_runs=runs)
+
+
+def real_dialogs_for(accuracy: float, baseline: Line) -> float | None:
+    """How many reach it unaided, between the sizes measured and linear in their logarithm."""
+    for (few, low), (many, high) in pairwise(zip(baseline.x, baseline.y, strict=True)):
+        if low <= accuracy <= high and low < high:
+            return few * math.pow(many / few, (accuracy - low) / (high - low))
+    return None
+
+
+def _lines(results: Mapping[int, Results]) -> dict[str, dict[str, Line]]:
+    arms: dict[str, dict[str, dict[int, Arm]]] = {}
+    for size, each in results.items():
+        for arm in (arm for arm in each.arms if arm.subset is None):
+            arms.setdefault(arm.tracker, {}).setdefault(arm.method, {})[size] = arm
+    return {
+        tracker: {
+            method: Line(
+                list(found),
+                [100 * arm.mean["joint_goal"] for arm in found.values()],
+                [
+                    100 * arm.deviation["joint_goal"] if arm.deviation else 0
+                    for arm in found.values()
+                ],
+            )
+            for method, found in methods.items()
+        }
+        for tracker, methods in arms.items()
+    }
+
+
+def _table(tracker: str, lines: Mapping[str, Line]) -> str:
+    baseline = lines[BASELINE]
+    rows = [[tracker, *(f"{size} real" for size in baseline.x)], ["---"] * (len(baseline.x) + 1)]
+    for method, line in lines.items():
+        cells = {}
+        for size, mean, spread in zip(*line, strict=True):
+            worth = None if method == BASELINE else real_dialogs_for(mean, baseline)
+            cells[size] = f"{mean:.1f}" + f" ± {spread:.1f}" * bool(spread)
+            cells[size] += f", as {worth:.0f} real alone" if worth else ""
+        rows.append([method, *(cells.get(size, "") for size in baseline.x)])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

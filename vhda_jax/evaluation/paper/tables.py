@@ -1,0 +1,74 @@
+"""The paper's tables as Markdown, and its Figure 2."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import fmean, stdev
+
+from vhda_jax.core.metrics_log import read_rows
+from vhda_jax.evaluation.report.plots import Line, write_plot
+
+Rows = dict[str, list[dict[str, float]]]
+"""By title, the figures of each seed."""
+BASELINE = "No augmentation"
+
+_TRACKER = {"Joint goal": ("joint_goal", 1), "Request": ("request", 1)}
+_TABLES = {
+    2: ("Goal tracking", _TRACKER),
+    3: (
+        "Dropout and the MI term",
+        {"KL of z^(c)": ("kl", 2), "MI": ("mi", 2), "Cost of shuffling z^(c)": ("shuffle_rise", 1)}
+        | _TRACKER,
+    ),
+    4: (
+        "Language",
+        {
+            "ROUGE-L": ("rouge_l", 3),
+            "Against another anchor": ("rouge_l_floor", 3),
+            "Bits per word": ("word_entropy", 2),
+            "Of real dialogs": ("real_word_entropy", 2),
+        },
+    ),
+    5: (
+        "User simulation",
+        {
+            "Act accuracy": ("act_accuracy", 3),
+            "Of the commonest set": ("act_accuracy_floor", 3),
+            "Bits per act": ("act_entropy", 2),
+            "Of real turns": ("real_act_entropy", 2),
+        },
+    ),
+}
+
+
+def markdown(label: str, tables: Mapping[int, Rows]) -> str:
+    blocks = [f"{label} A cell is their mean ± their standard deviation."]
+    for number, rows in tables.items():
+        title, columns = _TABLES[number]
+        lines = [["", *columns], ["---", *["--:"] * len(columns)]]
+        for name, seeds in rows.items():
+            lines.append([name, *(_cell(seeds, *column) for column in columns.values())])
+        blocks += [f"## Table {number}: {title}", "\n".join(f"| {' | '.join(x)} |" for x in lines)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _cell(seeds: list[dict[str, float]], figure: str, digits: int) -> str:
+    values = [each[figure] for each in seeds if figure in each]
+    spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{fmean(values):.{digits}f}{spread}" if values else ""
+
+
+def write_figure(path: Path, label: str, runs: Mapping[str, Path]) -> None:
+    """KL(q(z|x) || p(z)) of z^(c) on validation, and its two parts by Eq. 3."""
+    panels = {}
+    for title, run in runs.items():
+        steps, kl, mi = zip(
+            *(
+                (row.step, row.validation["kl_conversation"], row.validation["mi"])
+                for row in read_rows(run)
+            ),
+            strict=True,
+        )
+        rest = [whole - part for whole, part in zip(kl, mi, strict=True)]
+        parts = {"KL": kl, "Mutual information": mi, "KL of the aggregate posterior": rest}
+        panels[title] = {name: Line(steps, nats) for name, nats in parts.items()}
+    write_plot(path, panels, across="Step", label=f"Nats per dialog on validation. {label}")
