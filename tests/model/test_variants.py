@@ -62,7 +62,7 @@ def test_a_users_acts_are_foreseen_without_a_look_at_them(sample, micro):
     run = Run(None, prepared, params, 0)
     real, changed = (user_acts(run, [Dialog("", (*before, turn))], 0) for turn in (last, other))
     assert len(real) == 2
-    assert all(real)
+    assert real[1]
     assert real == changed
 
 

@@ -139,7 +139,7 @@ class Study:
         if not path.exists():
             logger.info("Measuring %s: %s, seed %d.", variant.name, name, seed)
             write_record(path, measure(variant, seed))
-        return read_record(path, Figures)
+        return read_record(path, dict)
 
     def _run(self, variant: Variant) -> Run:
         """With its last weights, so that all variants have had equal training."""
