@@ -31,8 +31,8 @@ class Arguments:
     """Dialogs to add at every size; by default as many as the whole training split has."""
     subsets: int = 3
     """At each size. Each has one run of every method."""
-    tracker: Literal["gce", "glad", "rnn"] = "gce"
-    """Which to train."""
+    tracker: str = "gce"
+    """gce, glad or rnn."""
     tracker_preset: Literal["tiny", "small", "paper"] = "small"
     """The size of the trackers."""
     split: Literal["test", "validation"] | None = None

@@ -29,7 +29,7 @@ class Arguments:
     """A registered name (sample, woz2), a file or a folder. With --run, a file to label."""
     out: Path
     """The tracker's folder. With --run, the file to write."""
-    tracker: Literal["rnn", "glad", "gce"] = "gce"
+    tracker: str = "gce"
     """The paper's RNN, GLAD+ or GCE+."""
     extra: Path | None = None
     """A file of dialogs, such as synthetic ones, to add to the training split."""

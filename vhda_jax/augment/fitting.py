@@ -76,7 +76,7 @@ def fit(
             logger.warning(
                 "%d training dialogs are too few to learn from. Expect pieces of them with other "
                 "values, broken sentences and some false labels: read the output before using it. "
-                "The method `substitute` is safer at this size.",
+                "The default method of augment is safer at this size.",
                 len(prepared.corpus.train),
             )
         task = build_task(prepared, manifest.training, pretrained)
