@@ -72,7 +72,7 @@ def command(arguments: Arguments) -> None:
     )
     if arguments.interactive:
         user = SimulatedUser(run, seed=arguments.seed, max_turns=arguments.max_turns)
-        dialogs = []
+        dialogs: list[Dialog] = []
         while len(dialogs) < len(goals) and user.done:
             dialogs.append(
                 Dialog(f"simulated-{len(dialogs) + 1}", _play(user, goals[len(dialogs)]).turns)

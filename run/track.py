@@ -30,7 +30,7 @@ class Arguments:
     out: Path
     """The tracker's folder. With --run, the file to write."""
     tracker: str = "gce"
-    """The paper's RNN, GLAD+ or GCE+."""
+    """rnn, glad or gce: the paper's RNN, GLAD+ or GCE+."""
     extra: Path | None = None
     """A file of dialogs, such as synthetic ones, to add to the training split."""
     preset: Literal["tiny", "small", "paper"] = "small"

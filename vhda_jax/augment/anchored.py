@@ -33,7 +33,7 @@ def interpolate(
     if not first.turns or not second.turns:
         raise UserError("An anchor needs at least one turn.")
     ends = posteriors(run.prepared.model, run.params, run.prepared.batches([first, second])).mean
-    line = np.linspace(*np.asarray(ends), points)
+    line = np.linspace(np.asarray(ends[0]), np.asarray(ends[1]), points)
     found = dialogs_around(run, np.stack([line, 0 * line]), np.zeros(points, int), seed, decoding)
     shares = np.linspace(0, 1, points)
     return [Dialog(f"{share:.4g}", turns) for share, turns in zip(shares, found, strict=True)]

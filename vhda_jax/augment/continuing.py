@@ -83,7 +83,7 @@ class Continuer:
         turns, steering = (
             jax.tree.map(lambda *x: np.stack(x)[rows], *each) for each in (pasts, steerings)
         )
-        given = latents[rows].astype(np.float32), turns, np.int32(lengths)[rows], steering
+        given = latents[rows].astype(np.float32), turns, np.array(lengths, np.int32)[rows], steering
         found: list[Turn | None] = [None] * len(dialogs)
         for round_ in range(_ROUNDS):
             wanted = np.pad([turn is None for turn in found], (0, self._rows - len(found)))
@@ -93,7 +93,7 @@ class Continuer:
             drafts, passed = jax.device_get(
                 self._draw(given, seeds, wanted, round_ < _ROUNDS_WITH_STYLE)
             )
-            for row in np.flatnonzero(passed):
+            for row in np.flatnonzero(passed).tolist():
                 parts = zip(pasts[row], drafts, strict=True)
                 so_far: Any = (
                     np.concatenate([old[: lengths[row]], new[row, None]]) for old, new in parts

@@ -1,5 +1,6 @@
 """The next turn of dialogs that have begun."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -44,6 +45,8 @@ def sample_next_turns(
         inventory = bound.encoders.inventory()
         shared, writer = (model, variables, sampling, inventory), writer_of(bound, inventory)
 
+        draft = partial(draft_turns, *shared, writer, choose_acts)
+
         def read(index: Array, context: LSTMState) -> LSTMState:
             turn = jax.tree.map(lambda part: part[:, index], turns)
             return _where(
@@ -56,8 +59,7 @@ def sample_next_turns(
         def try_again(carry: tuple[Array, Draft, Array]) -> tuple[Array, Draft, Array]:
             attempt, kept, waiting = carry
             turn_keys = jax.vmap(attempt_keys, (0, 0, None))(keys, lengths, attempt)
-            given = context.hidden, conversation, previous, turn_keys, waiting, steering
-            drafts = draft_turns(*shared, writer, choose_acts, *given)
+            drafts = draft(context.hidden, conversation, previous, turn_keys, waiting, steering)
             refused = _disobeys(drafts, steering)
             if judge is not None:
                 refused |= judge(turns, lengths, drafts).any(axis=1)
@@ -74,7 +76,7 @@ def sample_next_turns(
 def _disobeys(drafts: Draft, steering: Steering) -> Array:
     """As it does where no real set of acts fits."""
     idle = steering.one_of.any(axis=1) & ~(drafts.state & steering.one_of).any(axis=1)
-    return idle | (drafts.state & ~steering.acts).any(axis=1)
+    return jnp.asarray(idle | (drafts.state & ~steering.acts).any(axis=1))
 
 
 def _where(chosen: Array, new: Any, old: Any) -> Any:
