@@ -4,13 +4,15 @@ import subprocess
 import sys
 
 import pytest
+from msgspec import json
 
 from vhda_jax.augment import augment
 from vhda_jax.augment.methods import method_named
 from vhda_jax.augment.methods.steps import STEPS
 from vhda_jax.augment.methods.steps.phrasebook import Phrasebook
-from vhda_jax.corpus import Act, Corpus, Ontology
+from vhda_jax.corpus import Act, Corpus, Dialog, Ontology
 from vhda_jax.corpus.dialog import update_goal, user_turns
+from vhda_jax.corpus.domains import domains_in_slots
 from vhda_jax.evaluation.dialog_quality import dialog_quality
 
 VALUES = {"colour": ("red", "blue", "green"), "fabric": ("wool", "silk", "linen")}
@@ -119,6 +121,31 @@ def test_an_accepted_offer_keeps_its_words(shop, dialog):
     offer = dialog("Hi.", "How about silk? | confirm(fabric=silk)", "Fine. | inform(fabric=silk)")
     edited = made([*shop, offer], "duplicate+mend+reword+withhold")
     assert {each.turns for each in edited if each.turns[0].text == "Hi."} == {offer.turns}
+
+
+def test_no_slot_of_another_domain_is_waived_or_asked_for(shop):
+    def about(domain):
+        text = json.encode(shop).replace(b'"slot":"', f'"slot":"{domain}-'.encode())
+        return json.decode(text, type=list[Dialog])
+
+    both = tuple(about("hat") + about("tie"))
+    dialogs = list(augment(Corpus("two", both, both), method="duplicate+waive+ignore", num=60))
+    assert {len(domains_in_slots(each)) for each in dialogs} == {1}
+    assert {each.turns for each in dialogs} - {each.turns for each in both}
+
+
+@pytest.mark.parametrize(("first", "second"), [("2", "3"), ("york", "bath")])
+def test_a_value_that_does_not_tell_its_slot_never_stands_alone(dialog, first, second):
+    real = [
+        dialog(
+            f"From {a} please. | inform(start={a})", "No.", f"Then from {b}. | inform(start={b})"
+        )
+        for a, b in ((first, second), (second, first))
+    ]
+    ontology = Ontology(dict.fromkeys(("start", "end"), (first, second)))
+    corpus = Corpus("trips", tuple(real * 3), tuple(real), ontology=ontology)
+    turns = user_turns(augment(corpus, method="duplicate+reword", num=40))
+    assert all("from" in turn.text.lower() for turn in turns)
 
 
 def test_a_corpus_without_dontcare_gets_none(shop):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from run import reproduce
+from vhda_jax.core.errors import UserError
 from vhda_jax.core.metrics_log import Row, write_rows
 from vhda_jax.corpus import Act
 from vhda_jax.evaluation.paper import measures, study
@@ -43,6 +44,8 @@ def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
 
     def measure(run, dialogs, seed):
         scored.append(dialogs)
+        if len(scored) == 1:
+            raise UserError("It wrote nothing.")
         return {"rouge_l": 0.5, "act_accuracy": 0.25}
 
     run = SimpleNamespace(prepared=SimpleNamespace(corpus=sample))
@@ -55,9 +58,11 @@ def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
     monkeypatch.setattr(measures, "language", measure)
     monkeypatch.setattr(measures, "simulation", measure)
     flags = ["--dataset", "sample", "--out", str(tmp_path), "--runs", "2"]
+    reproduce.main(flags)
+    assert "| VHCR (1 of 2 failed) | 0.500 |" in capsys.readouterr().out
     for _ in range(2):
         reproduce.main(flags)
-        assert scored == [sample.test] * 12
+        assert scored == [sample.test] * 13
     assert len({json.dumps(options) for options in trained.values()}) == len(trained) == 11
     assert {options["steps"] for options in trained.values()} == {800}
     assert "| VHDA without goals | 60.5 ± 0.7 | 100.0 ± 0.0 |" in capsys.readouterr().out

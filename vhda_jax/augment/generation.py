@@ -123,7 +123,8 @@ def _until_enough(
                 drawn += 1
                 if isinstance(turns, str):
                     tally.dialogs_dropped[turns] += 1
-                    dropped_in_a_row += turns != _OFF_GOAL  # The aimer has its own patience.
+                    # Such a dialog was sound, and the aimer has its own patience.
+                    dropped_in_a_row = 0 if turns == _OFF_GOAL else dropped_in_a_row + 1
                 else:
                     written, dropped_in_a_row = written + 1, 0
                     tally.dialogs_written += 1

@@ -121,8 +121,8 @@ def extended(stored: Recipe, asked: Recipe, folder: Path) -> Recipe:
         pairs[f"the generator of {name}"] = (_named(then), _named(now))
     for name, fields in asked.settings.items():
         kept = stored.settings.get(name, fields)
-        for field in kept | fields:
-            pairs[f"{field} of the preset {name}"] = (kept.get(field), fields.get(field))
+        for field in kept:  # A field that a later release adds starts as what was done before.
+            pairs[f"{field} of the preset {name}"] = (kept[field], fields.get(field))
     if differences := [
         _IN_WORDS.get(name, f"{name} was {then} and is now {now}")
         for name, (then, now) in pairs.items()
@@ -156,8 +156,14 @@ def _named(generator: Generator) -> str:
 def _given(run: Path) -> Generator:
     """Known by its settings and length, so that it may be moved."""
     manifest = read_manifest(run)
-    made_by = (manifest.config, manifest.training, manifest.vectors_sha256)
+    made_by = (*map(_departures, (manifest.config, manifest.training)), manifest.vectors_sha256)
     return Generator(None, steps_logged(run), given_sha256=digest(made_by))
+
+
+def _departures(settings: Any) -> dict[str, Any]:
+    """From the defaults, so that a new field changes no digest."""
+    usual = asdict(type(settings)())
+    return {name: value for name, value in asdict(settings).items() if value != usual[name]}
 
 
 def _file_digest(path: Path) -> str:

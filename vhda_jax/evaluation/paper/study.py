@@ -30,7 +30,7 @@ from vhda_jax.corpus import Corpus, Dialog, read_dialogs, write_dialogs
 from vhda_jax.corpus.loading import hold_out
 from vhda_jax.evaluation.latent_use import shuffle_conversations
 from vhda_jax.evaluation.paper import measures
-from vhda_jax.evaluation.paper.tables import BASELINE, Rows, markdown, write_figure
+from vhda_jax.evaluation.paper.tables import BASELINE, FAILED, Rows, markdown, write_figure
 from vhda_jax.evaluation.paper.variants import TABLES, Variant
 from vhda_jax.model.config import preset
 from vhda_jax.trackers import track
@@ -138,7 +138,13 @@ class Study:
         path = self.folder / variant.name / f"{name}-{seed}.json"
         if not path.exists():
             logger.info("Measuring %s: %s, seed %d.", variant.name, name, seed)
-            write_record(path, measure(variant, seed))
+            try:
+                write_record(path, measure(variant, seed))
+            except (
+                UserError
+            ) as error:  # Some variants are meant to be poor. A later call tries again.
+                logger.warning("%s failed at %s, seed %d: %s", variant.name, name, seed, error)
+                return {FAILED: 1}
         return read_record(path, dict)
 
     def _run(self, variant: Variant) -> Run:

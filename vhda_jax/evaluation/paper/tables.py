@@ -10,6 +10,7 @@ from vhda_jax.evaluation.report.plots import Line, write_plot
 Rows = dict[str, list[dict[str, float]]]
 """By title, the figures of each seed."""
 BASELINE = "No augmentation"
+FAILED = "failed"
 
 _TRACKER = {"Joint goal": ("joint_goal", 1), "Request": ("request", 1)}
 _TABLES = {
@@ -46,6 +47,8 @@ def markdown(label: str, tables: Mapping[int, Rows]) -> str:
         title, columns = _TABLES[number]
         lines = [["", *columns], ["---", *["--:"] * len(columns)]]
         for name, seeds in rows.items():
+            failed = sum(FAILED in each for each in seeds)
+            name += f" ({failed} of {len(seeds)} failed)" if failed else ""
             lines.append([name, *(_cell(seeds, *column) for column in columns.values())])
         blocks += [f"## Table {number}: {title}", "\n".join(f"| {' | '.join(x)} |" for x in lines)]
     return "\n\n".join(blocks) + "\n"
@@ -61,6 +64,8 @@ def write_figure(path: Path, label: str, runs: Mapping[str, Path]) -> None:
     """KL(q(z|x) || p(z)) of z^(c) on validation, and its two parts by Eq. 3."""
     panels = {}
     for title, run in runs.items():
+        if not read_rows(run):
+            continue
         steps, kl, mi = zip(
             *(
                 (row.step, row.validation["kl_conversation"], row.validation["mi"])
@@ -71,4 +76,5 @@ def write_figure(path: Path, label: str, runs: Mapping[str, Path]) -> None:
         rest = [whole - part for whole, part in zip(kl, mi, strict=True)]
         parts = {"KL": kl, "Mutual information": mi, "KL of the aggregate posterior": rest}
         panels[title] = {name: Line(steps, nats) for name, nats in parts.items()}
-    write_plot(path, panels, across="Step", label=f"Nats per dialog on validation. {label}")
+    if panels:
+        write_plot(path, panels, across="Step", label=f"Nats per dialog on validation. {label}")

@@ -1,6 +1,6 @@
 """The paper's variants of the model, and which of its tables each is in."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vhda_jax.model.config import LEVELS
@@ -25,8 +25,10 @@ def _cure(dropout: float | None, mi: bool) -> Variant:
     )
 
 
-_FULL = Variant(_cure(None, True).name, "VHDA")
-_NO_GOAL = Variant("no-goal", "VHDA without goals", settings={"goal_tracking": False})
+_FULL = replace(_cure(None, True), title="VHDA")
+_NO_GOAL = Variant(
+    "no-goal", "VHDA without goals", settings=_FULL.settings | {"goal_tracking": False}
+)
 
 TABLES: dict[int, tuple[Variant, ...]] = {
     2: (_NO_GOAL, _FULL),

@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import product
 from statistics import fmean
 
 from vhda_jax.augment.choices import Choices
@@ -30,7 +31,7 @@ from vhda_jax.corpus.dialog import (
 from vhda_jax.corpus.grounding import Grounder
 from vhda_jax.corpus.lexicon import learn_lexicon
 from vhda_jax.corpus.tokens import Value, ending_token, tokenize
-from vhda_jax.corpus.values import named_values, replace_values, values_of
+from vhda_jax.corpus.values import named_values, replace_values, spelling_of, values_of
 
 _ANY = "*"
 """Stands for a value that any other of its slot may replace."""
@@ -68,6 +69,8 @@ class Phrasebook:
             and rare.isdisjoint(_echoed(clause, each.dialog.turns[:index]))
         ]
         informs = [act for turn in user_turns(dialogs) for act in turn.acts if act.sets_goal]
+        goals = {frozenset(act.slot for act in turn.goal) for turn in user_turns(dialogs)}
+        self._pairs = {pair for slots in goals for pair in product(slots, slots)}
         questions = list(real_questions(marked, {str(act.slot) for act in informs}))
         waived = {str(act.slot) for act in informs if act.value == self.wildcard}
         asked = {slot for _, slot in questions} - set(lexicon.open_slots)
@@ -75,7 +78,9 @@ class Phrasebook:
         """The slots that a user may have no wish for."""
         self.questions = shared_questions(questions, self.optional, self.names, self._rewrite)
         clauses = list(filter(self._is_clear, clauses))
-        vary = Variants(clauses, self.names, self._rewrite, self.wildcard, self.optional)
+        vary = Variants(
+            clauses, self.names, self._rewrite, self.wildcard, self.optional, self._vague_slots()
+        )
         self._clauses = self._filed(each for clause in clauses for each in (clause, *vary(clause)))
 
     def say(self, acts: Sequence[Act], scene: Scene, rng: random.Random) -> str | None:
@@ -89,6 +94,10 @@ class Phrasebook:
             if not left and len(set(openings)) == len(openings):  # Not "I need A. I need B."
                 return joined(parts)
         return None
+
+    def go_together(self, slot: str, other: str) -> bool:
+        """Whether they are of one domain, and some real goal has both."""
+        return slot.rpartition("-")[0] == other.rpartition("-")[0] and (slot, other) in self._pairs
 
     def is_filler(self, value: Value) -> bool:
         """Whether it is one of those that a text spells, and that can take each other's place."""
@@ -159,6 +168,11 @@ class Phrasebook:
     def _is_plain(self, act: Act) -> bool:
         """Whether the value alone tells its slot."""
         return act.value != self.wildcard and not str(act.value).isdecimal()
+
+    def _vague_slots(self) -> set[str]:
+        """Those with a value that would not tell its slot: a number, or another slot's too."""
+        slots = Counter(map(spelling_of, self._fillers))
+        return {v.slot for v in self._fillers if v.value.isdecimal() or slots[spelling_of(v)] > 1}
 
     def _is_clear(self, clause: Clause) -> bool:
         """Or else it answers a question that has no label."""

@@ -53,7 +53,7 @@ def withhold(turns: Turns, book: Phrasebook, rng: random.Random) -> Turns:
 def waive(turns: Turns, book: Phrasebook, rng: random.Random) -> Turns:
     """A slot that the dialog leaves open gets `dontcare`, asked for or not."""
     for slot in rng.sample(book.optional, len(book.optional)):
-        searching = [index for index in _plain(turns, book) if _searches(turns[index])]
+        searching = [index for index in _plain(turns, book) if _could_add(turns[index], slot, book)]
         if not searching or slot in _touched(turns) or rng.random() >= _WAIVED:
             continue
         index, act = rng.choice(searching), Act(INFORM, slot, book.wildcard)
@@ -80,12 +80,11 @@ def ignore(turns: Turns, book: Phrasebook, rng: random.Random) -> Turns:
         before, system, turn = turns[index - 2 : index + 1]
         if (before.speaker, system.speaker, turn.speaker) != ("user", "system", "user"):
             continue
-        slots = sorted(
-            book.questions.keys() - {act.slot for act in (*turn.goal, *turn.acts, *system.acts)}
-        )
+        settled = {act.slot for act in (*turn.goal, *turn.acts, *system.acts)}
+        slots = [s for s in sorted(book.questions.keys() - settled) if _could_add(before, s, book)]
         clauses = book.cut(marked, index)
         clear = clauses and not any(map(book.leans, clauses))
-        if slots and clear and _searches(before) and rng.random() < _IGNORED:
+        if slots and clear and rng.random() < _IGNORED:
             slot = rng.choice(slots)
             text = joined([system.text.strip(), rng.choice(book.questions[slot])])
             edited[index - 1] = Turn("system", text, (*system.acts, Act(REQUEST, slot)))
@@ -113,8 +112,11 @@ def _plain(turns: Turns, book: Phrasebook) -> list[int]:
     ]
 
 
-def _searches(turn: Turn) -> bool:
-    return bool(turn.acts) and all(act.sets_goal for act in turn.acts)
+def _could_add(turn: Turn, slot: str, book: Phrasebook) -> bool:
+    """Whether the turn only informs, and of the kind of thing that has this slot."""
+    return bool(turn.acts) and all(
+        a.sets_goal and book.go_together(slot, str(a.slot)) for a in turn.acts
+    )
 
 
 def _touched(turns: Turns) -> set[str | None]:

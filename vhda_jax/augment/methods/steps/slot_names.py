@@ -29,8 +29,8 @@ class SlotNames:
     def __init__(self, dialogs: Sequence[Marked], wildcard: str) -> None:
         said = [sentence for each in dialogs for sentence in _sentences(each, wildcard)]
         self._owners = _owners(said)
-        names = _names(said, self._owners)
-        self._matcher = ValueMatcher(sorted(names))
+        names = sorted(_names(said, self._owners))
+        self._matcher = ValueMatcher(names)
         self._naming = {
             word: value.slot
             for sentence in said

@@ -1,7 +1,7 @@
 """The further clauses that a real one teaches."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
 from vhda_jax.augment.editing.rewriting import Rewriter, token_places
@@ -26,8 +26,10 @@ class Variants:
         rewrite: Rewriter,
         wildcard: str,
         optional: Sequence[str],
+        vague: Collection[str],
     ) -> None:
-        self._names, self._rewrite = names, rewrite
+        """A user may waive the `optional` slots. The `vague` ones' values need their context."""
+        self._names, self._rewrite, self._vague = names, rewrite, vague
         self._wildcard, self._optional = wildcard, optional
         self._valued = {mention.value.slot for clause in real for mention in clause.mentions}
         self._unnamed = {
@@ -55,6 +57,8 @@ class Variants:
             yield from self._requesting_anything(clause)
         elif len(clause.acts) == len(clause.mentions):
             yield from self._waiving_a_value(clause)
+            if any(act.slot in self._vague for act in clause.acts):
+                return
             for each in (clause, *self._without_names(clause)):
                 yield each
                 yield from _clipped(each)
