@@ -195,3 +195,9 @@ def test_the_default_meets_the_label_targets(real_woz2):
     assert quality["new_dialogs"] >= 0.9
     assert quality["new_wordings"] >= 0.25
     assert quality["distinct_wordings"] >= 0.4
+
+
+def test_a_way_to_waive_a_slot_is_no_name_for_it(real_woz2):
+    names = Phrasebook(real_woz2.train, real_woz2.ontology).names
+    found = {name.value for name in names.of("area", "user")}
+    assert found == {"area", "area of town", "part of town"}

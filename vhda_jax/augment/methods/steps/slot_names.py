@@ -167,6 +167,12 @@ class _Phrases:
             for size in range(1, _LONGEST + 1)
             for start in range(len(sentence.tokens) - size + 1)
         )
+        self._waiving = Counter(
+            token
+            for each in said
+            if each.speaker == "user" and each.unspelt
+            for token in each.tokens
+        )
         self._after_values: Counter[tuple[Token, str]] = Counter()
         self._before: dict[Token, set[str]] = defaultdict(set)
         self._after: dict[Token, set[str]] = defaultdict(set)
@@ -204,6 +210,10 @@ class _Phrases:
             return False
         headed = any(_in_label(word, slot) or self._after_values[word, slot] > 1 for word in words)
         qualifies_others = self._before[words[0]] - {slot}  # "a different area"
+        if self._waiving[words[0]] >= _LOYALTY * self._times[run[:1]] and not _in_label(
+            words[0], slot
+        ):
+            return False  # "anywhere in town"
         return headed and not qualifies_others and (len(run) == 1 or self._times[run] > 1)
 
 
