@@ -15,12 +15,16 @@ AnyGoal = Iterable[Act] | str
 """Text is read as in a spreadsheet: "inform(food=thai) request(phone)"."""
 
 
-def as_goal(given: AnyGoal, corpus: Corpus, place: str = "A goal") -> Goal:
-    """Refuse what no user of `corpus` could want. A value may be new, but not a slot."""
+def acts_made(corpus: Corpus) -> set[tuple[str, str | None]]:
+    """The kind and slot of each act that a user of the training split makes."""
+    return {(act.act, act.slot) for turn in user_turns(corpus.train) for act in turn.acts}
+
+
+def as_goal(given: AnyGoal, made: set[tuple[str, str | None]], place: str = "A goal") -> Goal:
+    """Refuse what is not among the acts `made`. A value may be new, but not a slot."""
     goal = tuple(dict.fromkeys(parse_acts(given, place) if isinstance(given, str) else given))
     if not goal:
         raise UserError(f"{place}: is empty. Write one as in inform(food=thai) inform(area=north).")
-    made = {(act.act, act.slot) for turn in user_turns(corpus.train) for act in turn.acts}
     for act in goal:
         if not isinstance(act, Act) or not (act.sets_goal or _is_request(act)):
             raise UserError(
@@ -45,14 +49,15 @@ def as_goal(given: AnyGoal, corpus: Corpus, place: str = "A goal") -> Goal:
 def as_goals(given: Sequence[AnyGoal], corpus: Corpus) -> list[Goal]:
     if isinstance(given, str) or any(isinstance(each, Act) for each in given):
         raise UserError("Give a list of goals, each a text or a list of acts.")
-    return [as_goal(each, corpus, f"Goal {number}") for number, each in enumerate(given, 1)]
+    made = acts_made(corpus) if given else set()
+    return [as_goal(each, made, f"Goal {number}") for number, each in enumerate(given, 1)]
 
 
 def read_goals(path: Path, corpus: Corpus) -> list[Goal]:
     """One to a line."""
-    lines = enumerate(Source(path).text.splitlines(), 1)
+    lines, made = enumerate(Source(path).text.splitlines(), 1), acts_made(corpus)
     goals = [
-        as_goal(line, corpus, f"{path}, line {number}") for number, line in lines if line.strip()
+        as_goal(line, made, f"{path}, line {number}") for number, line in lines if line.strip()
     ]
     if not goals:
         raise UserError(f"{path}: is empty; it holds no goals.")

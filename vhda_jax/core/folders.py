@@ -77,6 +77,19 @@ def claimed(
 
 
 @contextmanager
+def claimed_as(folder: Path, kind: str, format: int) -> Iterator[None]:
+    """Hold a folder whose manifest, `kind`.json, has nothing but its format."""
+    manifest = f"{kind}.json"
+
+    def read(place: Path) -> object:
+        return read_versioned(place, manifest, _Versioned, format, command=kind)
+
+    with claimed(folder, manifest, read, kind=kind):
+        write_record(folder / manifest, _Versioned(format))
+        yield
+
+
+@contextmanager
 def creating(folder: Path) -> Iterator[None]:
     """Fill a claimed folder, the manifest last. Until then a marker says whose the files are."""
     marker = folder / _UNFINISHED

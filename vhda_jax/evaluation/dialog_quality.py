@@ -6,7 +6,7 @@ dialogs are held to one plain standard.
 
 from collections.abc import Iterable, Sequence
 
-from vhda_jax.corpus.dialog import DONTCARE, Corpus, Dialog, update_goal, user_turns
+from vhda_jax.corpus.dialog import DONTCARE, Corpus, Dialog, user_turns, with_goals_added_up
 from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.corpus.values import ValueMatcher, known_values, values_of
 from vhda_jax.evaluation.wordings import Wordings
@@ -18,10 +18,8 @@ def _mean(flags: Iterable[bool]) -> float | None:
 
 
 def _goals_follow(dialog: Dialog) -> Iterable[bool]:
-    goal: tuple = ()
-    for turn in user_turns([dialog]):
-        goal = update_goal(goal, turn.acts)
-        yield set(goal) == set(turn.goal)
+    turns = user_turns([dialog])
+    return (own == summed for own, summed in zip(turns, with_goals_added_up(turns), strict=True))
 
 
 def dialog_quality(dialogs: Sequence[Dialog], corpus: Corpus) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ import numpy as np
 from vhda_jax.augment.agenda import untold
 from vhda_jax.augment.continuing import Continuer
 from vhda_jax.augment.editing.mentions import is_form_of
-from vhda_jax.augment.goals import Goal, as_goal, goal_of
+from vhda_jax.augment.goals import Goal, acts_made, as_goal, goal_of
 from vhda_jax.augment.run_folder import Run
 from vhda_jax.augment.simulator import SimulatedUsers
 from vhda_jax.core.errors import UserError
@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 
 def held_out_goals(corpus: Corpus, dialogs: Sequence[Dialog]) -> list[Goal]:
     """Those of real dialogs, where a user of the training split could have them."""
-    goals = []
+    goals, made = [], acts_made(corpus)
     for dialog in dialogs:
         try:
-            goals.append(as_goal(goal_of(dialog), corpus))
+            goals.append(as_goal(goal_of(dialog), made))
         except UserError:
             continue
     if not goals:

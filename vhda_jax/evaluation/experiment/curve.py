@@ -6,24 +6,18 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import msgspec
-
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import write_atomically
-from vhda_jax.core.folders import claimed, read_versioned, write_record
+from vhda_jax.core.folders import claimed_as
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.evaluation.experiment.plan import BASELINE, Plan
 from vhda_jax.evaluation.experiment.results import Arm, Results
 from vhda_jax.evaluation.experiment.running import run_experiment
 from vhda_jax.evaluation.experiment.setting import settle
+from vhda_jax.evaluation.experiment.table import grid
 from vhda_jax.evaluation.report.plots import Line, write_plot
 
 FORMAT = 1
-MANIFEST = "curve.json"
-
-
-class _Manifest(msgspec.Struct):
-    format: int
 
 
 def run_curve(
@@ -37,11 +31,7 @@ def run_curve(
     for each in plans.values():
         settle(corpus, folder, each)
 
-    def read(place: Path) -> object:
-        return read_versioned(place, MANIFEST, _Manifest, FORMAT, command="curve")
-
-    with claimed(folder, MANIFEST, read, kind="curve"):
-        write_record(folder / MANIFEST, _Manifest(FORMAT))
+    with claimed_as(folder, "curve", FORMAT):
         results = {}
         for size, each in plans.items():
             results[size] = run_experiment(corpus, folder / str(size), plan=each, workers=workers)
@@ -97,7 +87,7 @@ def _lines(results: Mapping[int, Results]) -> dict[str, dict[str, Line]]:
 
 def _table(tracker: str, lines: Mapping[str, Line]) -> str:
     baseline = lines[BASELINE]
-    rows = [[tracker, *(f"{size} real" for size in baseline.x)], ["---"] * (len(baseline.x) + 1)]
+    rows = []
     for method, line in lines.items():
         cells = {}
         for size, mean, spread in zip(*line, strict=True):
@@ -105,4 +95,4 @@ def _table(tracker: str, lines: Mapping[str, Line]) -> str:
             cells[size] = f"{mean:.1f}" + f" ± {spread:.1f}" * bool(spread)
             cells[size] += f", as {worth:.0f} real alone" if worth else ""
         rows.append([method, *(cells.get(size, "") for size in baseline.x)])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return grid([tracker, *(f"{size} real" for size in baseline.x)], rows) + "\n"

@@ -78,13 +78,13 @@ def _tables(results: Results, tracker: str, subset: int | None) -> Iterator[str]
             rows.append([method, runs, *(_score(arm, name) for name in METRICS)])
         elif failed:
             rows.append([method, "failed", *"-" * len(METRICS)])
-    yield _table(["Method", "Runs", *_HEADINGS], rows)
+    yield grid(["Method", "Runs", *_HEADINGS], rows)
     if rows := [
         [_title(each), *(_points(each.differences[name]) for name in METRICS), each.verdict]
         for each in results.comparisons
         if (each.tracker, each.subset) == (tracker, subset)
     ]:
-        yield _table(["Difference", *_HEADINGS, "Verdict"], rows)
+        yield grid(["Difference", *_HEADINGS, "Verdict"], rows)
 
 
 def _verdicts(results: Results) -> Iterator[str]:
@@ -123,5 +123,5 @@ def _points(difference: Difference) -> str:
     return f"{100 * difference.mean:+.1f} ({ends or 'no interval'})"
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def grid(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))

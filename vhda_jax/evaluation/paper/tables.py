@@ -64,13 +64,10 @@ def write_figure(path: Path, label: str, runs: Mapping[str, Path]) -> None:
     """KL(q(z|x) || p(z)) of z^(c) on validation, and its two parts by Eq. 3."""
     panels = {}
     for title, run in runs.items():
-        if not read_rows(run):
+        if not (rows := read_rows(run)):
             continue
         steps, kl, mi = zip(
-            *(
-                (row.step, row.validation["kl_conversation"], row.validation["mi"])
-                for row in read_rows(run)
-            ),
+            *((row.step, row.validation["kl_conversation"], row.validation["mi"]) for row in rows),
             strict=True,
         )
         rest = [whole - part for whole, part in zip(kl, mi, strict=True)]

@@ -1,8 +1,8 @@
 """A folder of several runs, each trained and scored once however often the command is run."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from dvam_jax.presets import preset
 from dvam_jax.run_folder import Run, load_run, spent
 from dvam_jax.texts import Texts
 from vhda_jax.core.cache import fingerprint
-from vhda_jax.core.folders import claimed, digest, read_record, read_versioned, write_record
+from vhda_jax.core.folders import claimed_as, digest, read_record, write_record
 from vhda_jax.core.settings import override
 
 logger = logging.getLogger(__name__)
@@ -23,10 +23,6 @@ logger = logging.getLogger(__name__)
 FORMAT = 1
 Figures = dict[str, Any]
 _SCORES = "scores.json"
-
-
-class _Manifest(msgspec.Struct):
-    format: int
 
 
 class _Scored(msgspec.Struct):
@@ -43,16 +39,8 @@ class Study:
     steps: int | None
     settings: Mapping[str, Any]
 
-    @contextmanager
-    def held(self, kind: str) -> Iterator[None]:
-        manifest = f"{kind}.json"
-
-        def read(folder: Path) -> object:
-            return read_versioned(folder, manifest, _Manifest, FORMAT, command=kind)
-
-        with claimed(self.folder, manifest, read, kind=kind):
-            write_record(self.folder / manifest, _Manifest(FORMAT))
-            yield
+    def held(self, kind: str) -> AbstractContextManager[None]:
+        return claimed_as(self.folder, kind, FORMAT)
 
     def settings_of(self, model: str, **more: Any) -> dict[str, Any]:
         """All of them. It raises for a bad one, so call it before any long work."""

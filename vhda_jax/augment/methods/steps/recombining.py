@@ -53,8 +53,10 @@ def withhold(turns: Turns, book: Phrasebook, rng: random.Random) -> Turns:
 def waive(turns: Turns, book: Phrasebook, rng: random.Random) -> Turns:
     """A slot that the dialog leaves open gets `dontcare`, asked for or not."""
     for slot in rng.sample(book.optional, len(book.optional)):
+        if slot in _touched(turns):
+            continue
         searching = [index for index in _plain(turns, book) if _could_add(turns[index], slot, book)]
-        if not searching or slot in _touched(turns) or rng.random() >= _WAIVED:
+        if not searching or rng.random() >= _WAIVED:
             continue
         index, act = rng.choice(searching), Act(INFORM, slot, book.wildcard)
         turn = turns[index]
