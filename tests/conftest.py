@@ -17,6 +17,11 @@ MICRO = {
 }
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on every test's name, and the bytes of an archive hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One worker takes all that needs the trained run, and no file's fixtures are built twice."""
