@@ -114,6 +114,9 @@ def write(
         state, outputs = advance(times, memory, state, inputs)
         logits = to_words(_features(config, params, outputs.hidden, outputs.context))
         logits = (logits + params.get("output_bias", 0)).at[:, UNKNOWN].add(BARRED * (not unknown))
+        if memory is not None:  # No training sentence outlasts its latents, so it might never end.
+            spent = place >= counts - 2
+            logits += 2 * BARRED * (spent[:, None] & (jnp.arange(logits.shape[1]) != BOUNDARY))
         return (state, place + 1), logits.at[:, BOUNDARY].add(2 * BARRED * (place == 0))
 
     given = (

@@ -114,6 +114,17 @@ def test_greedy_words_are_the_likeliest_under_teacher_forcing(model):
     np.testing.assert_array_equal(np.argmin(costs, 0)[:4].T, written)
 
 
+@pytest.mark.parametrize("method", ["sample", slow("greedy"), slow("beam")])
+def test_a_sentence_ends_with_its_latents(method):
+    config, counts = config_of("gvam"), np.array([3, 4, 7, 0])
+    params = params_of(config)["decoder"]
+    params["output_bias"][0] = -30  # Left to itself, it would run to the limit.
+    latents = np.float32(np.random.default_rng(0).normal(size=(4, 7, 4)))
+    how = {"keys": jax.random.split(jax.random.key(0), 4), "decoding": Decoding(method=method)}
+    written = jax.jit(partial(write, config, limit=9, **how))(params, latents, counts)
+    assert np.count_nonzero(written, 1).tolist() == [1, 2, 5, 0]
+
+
 def test_rec_and_kl_bound_the_exact_negative_log_likelihood():
     """The prior ends by five codes but for a chance of 1e-4, so p(x) is a sum of 62 terms."""
     config = config_of("dvam", "paper", codes=2, prior="lstm")
