@@ -2,6 +2,7 @@ import os
 import random
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 from msgspec import json
@@ -9,6 +10,7 @@ from msgspec import json
 from vhda_jax.augment import augment
 from vhda_jax.augment.methods import method_named
 from vhda_jax.augment.methods.steps import STEPS
+from vhda_jax.augment.methods.steps.clauses import scene_before
 from vhda_jax.augment.methods.steps.phrasebook import Phrasebook
 from vhda_jax.corpus import Act, Corpus, Dialog, Ontology
 from vhda_jax.corpus.dialog import update_goal, user_turns
@@ -146,6 +148,24 @@ def test_a_value_that_does_not_tell_its_slot_never_stands_alone(dialog, first, s
     corpus = Corpus("trips", tuple(real * 3), tuple(real), ontology=ontology)
     turns = user_turns(augment(corpus, method="duplicate+reword", num=40))
     assert all("from" in turn.text.lower() for turn in turns)
+
+
+@pytest.mark.parametrize("second", ["red", "blue"])
+def test_a_turn_that_informs_a_slot_twice_is_left_alone(shop, dialog, second):
+    text = f"I want a scarf in the red colour, or {second}."
+    twice = dialog(f"{text} | inform(colour=red) inform(colour={second})")
+    book = Phrasebook([*shop, twice], ONTOLOGY)
+    for seed, step in product(range(20), ("reword", "withhold")):
+        assert STEPS[step](twice.turns, book, random.Random(seed)) == twice.turns
+
+
+def test_a_value_before_another_slots_name_is_not_waived_by_that_name(shop, dialog):
+    odd = dialog("I want the red fabric. | inform(colour=red)")
+    book, rng = Phrasebook([*shop, odd], ONTOLOGY), random.Random(0)
+    waived = [Act("inform", "colour", "dontcare")]
+    said = {book.say(waived, scene_before([]), rng) for _ in range(200)}
+    assert "I want a scarf in any colour." in said
+    assert not any("any fabric" in text for text in said)
 
 
 def test_a_corpus_without_dontcare_gets_none(shop):

@@ -69,6 +69,9 @@ class Cutter:
         acts = replace_values(turn.acts, marked.labels)
         if not acts or not turn.text.strip():
             return []
+        informed = [act.slot for act in turn.acts if act.sets_goal]
+        if len(set(informed)) < len(informed):  # Which of a slot's informs wins is in their order.
+            return []
         if set(update_goal(scene.goal, turn.acts)) != set(turn.goal):
             return []
         mentions, spans = marked.mentions[index], sentences(turn.text)

@@ -88,7 +88,9 @@ class Variants:
         for mention, word in product(clause.mentions, self._any):
             lead, slot = _lead(clause, mention)
             name, start = self._name_after(clause, mention), mention.start - 1
-            if name and start > 0 and lead in self._determiners and slot in self._optional:
+            if name is None or name.value.slot != slot:  # "Cheap food" is no "any food".
+                continue
+            if start > 0 and lead in self._determiners and slot in self._optional:
                 text = (
                     clause.text[: places[start].start]
                     + word
