@@ -123,6 +123,7 @@ def _create_or_resume(folder: Path, asked: Manifest, texts: Texts, vocabulary: V
             "but it will not equal a run that had that length from the start.",
             *(stored.steps, asked.steps),
         )
+    run_folder.renew_test(folder, texts)
     sources = tuple(dict.fromkeys(stored.sources + asked.sources))
     write_record(folder / MANIFEST, msgspec.structs.replace(asked, sources=sources))
 

@@ -21,7 +21,7 @@ from vhda_jax.core.devices import single_device_mesh
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.products import products_in
 from vhda_jax.core.progress import progress
-from vhda_jax.core.settings import Decoding
+from vhda_jax.core.settings import Decoding, require_seed
 
 _ROWS = 64
 _FEWEST_LATENTS = 3
@@ -37,7 +37,7 @@ def generate(
     """
     if num < 1:
         raise UserError(f"num is {num}, but must be at least 1.")
-    _check_seed(seed)
+    require_seed(seed)
     draw = partial(
         _from_prior,
         config=run.config,
@@ -63,7 +63,7 @@ def reconstruct(
     config = run.config
     if config.latent == "none":
         raise UserError("A language model has no latent, so it cannot reconstruct a sentence.")
-    _check_seed(seed)
+    require_seed(seed)
     for number, sentence in enumerate(sentences, 1):
         require_usable(sentence, f"Sentence {number}")
     if not sentences:
@@ -88,11 +88,6 @@ def reconstruct(
         )
         written += map(run.vocabulary.decode, np.asarray(tokens)[: len(some)].tolist())
     return written
-
-
-def _check_seed(seed: int) -> None:
-    if not 0 <= seed < 2**32:
-        raise UserError(f"seed is {seed}, but must be at least 0 and below {2**32}.")
 
 
 def _longest(sentences: Sequence[str]) -> int:

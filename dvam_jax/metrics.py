@@ -12,7 +12,7 @@ from dvam_jax.latent_use import active_units, code_use, information
 from dvam_jax.layers import Params
 from dvam_jax.reading import SCORES, Reader
 from dvam_jax.run_folder import Run
-from dvam_jax.texts import UNKNOWN
+from dvam_jax.texts import UNKNOWN, Texts
 from vhda_jax.core.devices import replicate, single_device_mesh
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.progress import progress
@@ -78,14 +78,19 @@ def perplexity(costs: np.ndarray, sentences: Sequence[np.ndarray]) -> float:
     return math.exp(min(costs.sum() / tokens, _LARGEST_EXPONENT))
 
 
+def split_to_score(texts: Texts, asked: str | None) -> str:
+    split = asked or ("test" if texts.test else "validation")
+    if split not in texts.splits:
+        raise UserError(f"{texts.name} has no {split} split, only {' and '.join(texts.splits)}.")
+    return split
+
+
 def evaluate(
     run: Run, split: str | None = None, *, samples: int = SAMPLES, seed: int = 0
 ) -> dict[str, Any]:
     """In nats per sentence, on `split`: by default test, or validation where there is none."""
     splits, manifest = run.texts.splits, run.manifest
-    split = split or ("test" if run.texts.test else "validation")
-    if split not in splits:
-        raise UserError(f"{manifest.dataset} has no {split} split, only {' and '.join(splits)}.")
+    split = split_to_score(run.texts, split)
     if samples < 1:
         raise UserError(f"samples is {samples}, but must be at least 1.")
     sentences, size = run.vocabulary.encode(splits[split]), manifest.training.batch_size

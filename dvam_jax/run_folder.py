@@ -82,6 +82,12 @@ def create(folder: Path, manifest: Manifest, texts: Texts, vocabulary: Vocabular
         write_record(folder / MANIFEST, manifest)
 
 
+def renew_test(folder: Path, texts: Texts) -> None:
+    """Training never reads the test split, so it may be added or corrected later."""
+    if texts.test and tuple(texts.test) != read_record(folder / _SENTENCES, _Splits).test:
+        write_record(folder / _SENTENCES, texts.splits)
+
+
 def files_in(folder: Path, manifest: Manifest) -> list[Path]:
     """The run's own files and the user's that it was trained on: no output may replace them."""
     own = [folder / name for name in (MANIFEST, _VOCABULARY, _SENTENCES, METRICS_LOG)]

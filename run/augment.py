@@ -33,11 +33,11 @@ class Arguments:
     """Or how many for each training dialog."""
     method: str = "auto"
     """auto, recombine, vhda, vhda-paper, substitute, eda or duplicate. Steps may follow, as in
-    vhda+reword. auto is the best measured: recombine, or with --run or --steps, vhda."""
+    vhda+reword. auto is the best measured: recombine, or with --run, --preset or --steps, vhda."""
     run: Path | None = None
     """The model's folder; by default runs/<dataset>-<model>. A run of this data there is reused."""
-    preset: Literal["tiny", "small", "paper"] = "small"
-    """The size of the model, if one has to be trained."""
+    preset: Literal["tiny", "small", "paper"] | None = None
+    """The size of the model, if one has to be trained; by default small."""
     steps: int | None = None
     """Train the model to exactly this many updates, with no early stop."""
     seed: int = 0
@@ -68,7 +68,7 @@ def command(arguments: Arguments) -> None:
     from vhda_jax.augment.methods import default_run, method_named
     from vhda_jax.evaluation.report import AugmentReport
 
-    with_model = arguments.run is not None or arguments.steps is not None
+    with_model = (arguments.run, arguments.preset, arguments.steps) != (None, None, None)
     method = method_named(arguments.method, with_model=with_model)
     run = (arguments.run or default_run(corpus, method.model)) if method.model else None
     if run:

@@ -14,7 +14,7 @@ from run._cli import run_command
 from run._jax import use_a_device_per_core
 from vhda_jax.core.memory import keep_freed_memory
 from vhda_jax.core.processes import die_with_parent
-from vhda_jax.core.settings import Precision, require_within
+from vhda_jax.core.settings import Precision, require_seed, require_within
 
 if TYPE_CHECKING:
     from vhda_jax.evaluation.speed import Speed
@@ -62,7 +62,7 @@ def command(arguments: Arguments) -> None:
     import msgspec
 
     require_within(arguments, "repeats", 1)
-    require_within(arguments, "seed", 0, 2**32)
+    require_seed(arguments.seed)
     speeds = []
     for work, measure in _measurements(arguments):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up, (work,)) as own:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from run._cli import run_command
 from run._jax import use_compilation_cache
-from vhda_jax.core.settings import require_within
+from vhda_jax.core.settings import require_seed, require_within
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Arguments:
 def command(arguments: Arguments) -> None:
     from dvam_jax.run_folder import is_text_run
 
-    require_within(arguments, "seed", 0, 2**32)
+    require_seed(arguments.seed)
     require_within(arguments, "samples", 1)
     use_compilation_cache()
     measure = _of_text_model if is_text_run(arguments.run) else _of_dialog_model

@@ -28,6 +28,11 @@ def test_dialogs_are_shared_evenly_among_goals_that_their_users_spell(few, metho
         assert other in goal_of(each)
 
 
+def test_goals_that_get_no_dialog_are_told_of(few, caplog):
+    list(augment(few, method="duplicate", num=1, goals=["inform(bike=cargo)", "request(price)"]))
+    assert "Only the first 1 of 2 goals" in caplog.text
+
+
 def test_the_missing_values_are_no_longer_missing(few):
     few = replace(few, train=few.train[:5])
     goals = missing_values(few)

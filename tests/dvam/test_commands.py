@@ -82,6 +82,7 @@ def test_generate_writes_exactly_num_sentences_of_known_words(run, tmp_path):
         (train, "--dataset MINE --model lm --set free_bits=1", "vae alone"),
         (train, "--dataset MINE --model dvam --set prior=gru", "wrong type"),
         (compare_text, "--dataset MINE --out RUN --models dvm", "no text model 'dvm'"),
+        (compare_text, "--dataset MINE --out RUN --split test", "has no test split"),
         (ablate_text, "--dataset MINE --out RUN", "is no ablation"),
     ],
 )
@@ -89,6 +90,13 @@ def test_mistakes_get_a_message(run, mine, command, flags, message, capsys):
     with pytest.raises(SystemExit, match=r"^2$"):
         command.main([f.replace("RUN", str(run)).replace("MINE", str(mine)) for f in flags.split()])
     assert message in capsys.readouterr().err
+
+
+def test_a_test_split_can_be_added_and_corrected(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting._Stages, "run", lambda _: None)
+    for given, stored in (([], None), (["a"], ["a"]), (["b"], ["b"]), ([], ["b"])):
+        fit(Texts("mine", SENTENCES, test=given), tmp_path, model="lm", preset="tiny")
+        assert json.loads((tmp_path / "sentences.json").read_text("utf-8")).get("test") == stored
 
 
 def test_a_prior_of_other_weights_is_refused(run, tmp_path):
@@ -207,6 +215,9 @@ def test_the_ablations_share_their_default_run(mine, tmp_path):
     ]
     assert (tmp_path / "codes.svg").read_text().count("<circle") == 8
     assert (tmp_path / "report.html").read_text().count("only 5 steps") == 2
+    whole = (tmp_path / "results.md").read_text()
+    ablate_text.main([*flags, "--codes", "16", "--commitment", "--latent-size", *SET])
+    assert (tmp_path / "results.md").read_text() == whole
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from run import curve
 from vhda_jax.core.errors import UserError
 from vhda_jax.evaluation import Plan, run_experiment
 from vhda_jax.evaluation.experiment import estimate, recipe, setting
-from vhda_jax.evaluation.experiment.curve import real_dialogs_for
+from vhda_jax.evaluation.experiment.curve import real_dialogs_for, run_curve
 from vhda_jax.evaluation.experiment.folder import claimed
 from vhda_jax.evaluation.experiment.jobs import METRICS, jobs_of
 from vhda_jax.evaluation.experiment.subsets import cut
@@ -226,6 +226,23 @@ def test_a_curve_has_as_many_runs_at_every_size(calls, tmp_path, capsys):
     assert sizes == {7: 6, 14: 6, 35: 6, 140: 6}
     assert "| gce | 7 real | 14 real | 35 real | 140 real |" in capsys.readouterr().out
     assert len(ElementTree.parse(tmp_path / "curve.svg").findall(".//{*}circle")) == 8
+
+
+def test_a_curve_keeps_its_sizes_and_its_data_and_tells_of_failures(
+    calls, sample, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise UserError("No dialogs.")
+
+    run_curve(sample, tmp_path, [14], PLAN, 1)
+    monkeypatch.setattr(setting, "draw_dialogs", refuse)
+    table = run_curve(sample, tmp_path, [7], PLAN, 1)
+    assert "| gce | 7 real | 14 real |" in table
+    assert "for 7 leave out 2 failed jobs" in table
+    calls.clear()
+    with pytest.raises(UserError, match="differ"):
+        run_curve(msgspec.structs.replace(sample, train=sample.train[::-1]), tmp_path, [3], PLAN, 1)
+    assert not calls
 
 
 def test_what_an_accuracy_is_worth_in_real_dialogs():

@@ -67,6 +67,10 @@ def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
     assert {options["steps"] for options in trained.values()} == {800}
     assert "| VHDA without goals | 60.5 ± 0.7 | 100.0 ± 0.0 |" in capsys.readouterr().out
     assert len(ElementTree.parse(tmp_path / "figure-2.svg").findall(".//{*}polyline")) == 8 * 3
-    with pytest.raises(SystemExit, match=r"^2$"):
-        reproduce.main([*flags, "--steps", "5"])
-    assert "steps was 800" in capsys.readouterr().err
+    whole = (tmp_path / "results.md").read_text()
+    reproduce.main([*flags, "--tables", "4"])
+    assert capsys.readouterr().out == whole
+    for more, cause in (("--steps 5", "steps was 800"), ("--set mi_weight=2", "cannot be set")):
+        with pytest.raises(SystemExit, match=r"^2$"):
+            reproduce.main([*flags, *more.split()])
+        assert cause in capsys.readouterr().err

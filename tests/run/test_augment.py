@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from run import augment, generate
-from vhda_jax.augment import fitting, run_folder
+from vhda_jax.augment import fitting, methods, run_folder
 from vhda_jax.augment.methods import training
+from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import load_corpus, read_dialogs, write_dialogs
 
 
@@ -61,6 +63,25 @@ def untrained(monkeypatch, sample, tmp_path):
     monkeypatch.setattr(fitting, "build_task", lambda *_: None)
     monkeypatch.setattr(fitting, "train", lambda *_, **__: None)
     return load_corpus("mine.jsonl")
+
+
+def test_a_test_split_can_be_added_and_corrected(untrained, sample):
+    first, second, run = sample.test[:2], sample.test[2:5], Path("run")
+    for given, stored in (((), ()), (first, first), (second, second), ((), second)):
+        fitting.fit(replace(untrained, test=given), run, preset="tiny")
+        assert run_folder.read_prepared(run, run_folder.read_manifest(run)).corpus.test == stored
+
+
+@pytest.mark.parametrize("flags", ["--preset tiny", "--steps 5", "--run elsewhere"])
+def test_a_models_flags_choose_the_model_or_are_refused(flags, untrained, monkeypatch, capsys):
+    def stop(*_, model, **__):
+        raise UserError(f"Would train {model}.")
+
+    monkeypatch.setattr(methods, "ensure_trained", stop)
+    for method, message in (("auto", "Would train vhda."), ("eda", "trains no model")):
+        with pytest.raises(SystemExit, match=r"^2$"):
+            augment.main(["--dataset", "mine.jsonl", "--method", method, *flags.split()])
+        assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

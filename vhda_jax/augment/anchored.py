@@ -6,7 +6,7 @@ from vhda_jax.augment.drawing import Drawer, posteriors
 from vhda_jax.augment.filling import Filler
 from vhda_jax.augment.run_folder import Run
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.settings import Decoding
+from vhda_jax.core.settings import Decoding, require_seed
 from vhda_jax.corpus.dialog import Dialog, Turn
 from vhda_jax.model.turn import Draft
 
@@ -28,8 +28,9 @@ def interpolate(
     """
     if not run.prepared.config.has_conversation:
         raise UserError(f"{run.manifest.model} has no conversation latent to interpolate.")
-    if not 2 <= points <= 1000 or not 0 <= seed < 2**32:
-        raise UserError(f"points is {points} and seed {seed}. Give 2 to 1000, and 0 to 2^32 - 1.")
+    require_seed(seed)
+    if not 2 <= points <= 1000:
+        raise UserError(f"points is {points}, but must be from 2 to 1000.")
     if not first.turns or not second.turns:
         raise UserError("An anchor needs at least one turn.")
     ends = posteriors(run.prepared.model, run.params, run.prepared.batches([first, second])).mean

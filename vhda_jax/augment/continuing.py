@@ -13,7 +13,7 @@ from vhda_jax.augment.filling import Filler
 from vhda_jax.augment.observed import observed_turns
 from vhda_jax.augment.run_folder import Run
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.settings import Decoding
+from vhda_jax.core.settings import Decoding, require_seed
 from vhda_jax.corpus.dialog import Dialog, Turn, update_goal, user_turns
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.implied import CLEAR, SETTLE
@@ -35,8 +35,7 @@ class Continuer:
     """It reads each dialog from its start at every call, and remembers none."""
 
     def __init__(self, run: Run, *, rows: int, seed: int, decoding: Decoding | None = None) -> None:
-        if not 0 <= seed < 2**32:
-            raise UserError(f"seed is {seed}, but must be from 0 to 2^32 - 1.")
+        require_seed(seed)
         self._run, self._rows, self._fill = run, rows, Filler(run.prepared)
         self._sampling = sampling = sampling_for(run.prepared, decoding)
         self._rng = np.random.default_rng(seed)

@@ -127,12 +127,13 @@ def _create_or_resume(folder: Path, manifest: Manifest, prepared: Prepared) -> P
     passed = manifest.steps is not None and manifest.steps < reached
     resumed = msgspec.structs.replace(
         stored,
+        splits=run_folder.renew_test(folder, stored, prepared.corpus),
         training=manifest.training,
         sources=tuple(dict.fromkeys(stored.sources + manifest.sources)),
         steps=stored.steps if passed else manifest.steps,
     )
     run_folder.write_manifest(folder, resumed)
-    return run_folder.read_prepared(folder, stored)
+    return run_folder.read_prepared(folder, resumed)
 
 
 def _with_vectors(prepared: Prepared, path: Path) -> tuple[Prepared, dict[str, np.ndarray]]:

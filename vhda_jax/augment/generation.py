@@ -19,7 +19,7 @@ from vhda_jax.core.cache import fingerprint
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.hosts import Hosts
 from vhda_jax.core.progress import progress
-from vhda_jax.core.settings import Decoding
+from vhda_jax.core.settings import Decoding, require_seed
 from vhda_jax.corpus.dialog import Dialog, Turn
 from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.corpus.values import values_of
@@ -73,10 +73,11 @@ def generate(
     `vhda` samples its words and `vhda-paper` takes a beam of 4. The dialogs are shared evenly
     among any `goals`, such as "inform(food=thai)", and each one's user ends up wanting all of it.
     """
-    if num < 1 or not 0 <= seed < 2**32 or source not in ("posterior", "prior"):
+    require_seed(seed)
+    if num < 1 or source not in ("posterior", "prior"):
         raise UserError(
-            f"Cannot draw {num} dialogs from the {source} with seed {seed}. Ask for at least one, "
-            "from the posterior or the prior, with a seed from 0 to 2^32 - 1."
+            f"Cannot draw {num} dialogs from the {source}. Ask for at least one, "
+            "from the posterior or the prior."
         )
     corpus = run.prepared.corpus
     aims = as_goals(goals, corpus)

@@ -74,6 +74,16 @@ def create(folder: Path, manifest: Manifest, prepared: Prepared) -> None:
         write_manifest(folder, manifest)
 
 
+def renew_test(folder: Path, manifest: Manifest, corpus: Corpus) -> tuple[str, ...]:
+    """Training never reads the test split, so it may be added or corrected. Gives the splits."""
+    if not corpus.test:
+        return manifest.splits
+    path = folder / "corpus" / "test.jsonl"
+    if "test" not in manifest.splits or tuple(read_dialogs(path)) != tuple(corpus.test):
+        write_dialogs(corpus.test, path)
+    return tuple(splits_of(corpus))
+
+
 def files_in(folder: Path, manifest: Manifest) -> list[Path]:
     """The run's own files and the user's that it was trained on: no output may replace them."""
     own = [folder / name for name in (MANIFEST, "lexicon.json", "vocabulary.json", METRICS_LOG)]

@@ -24,6 +24,11 @@ def require_within(
             raise UserError(f"{name} is {value}, but must be at least {low}{limit}.")
 
 
+def require_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UserError(f"seed is {seed}, but must be at least 0 and below {2**32}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingConfig:
     seed: int = 0
@@ -47,7 +52,7 @@ class TrainingConfig:
         require_within(self, "batch_size max_steps validate_every patience", 1)
         require_within(self, "learning_rate clip_norm l2 weight_decay", 0)
         require_within(self, "average_decay", 0, 1)
-        require_within(self, "seed", 0, 2**32)
+        require_seed(self.seed)
 
 
 def named(kind: str, name: str, known: Mapping[str, T]) -> T:

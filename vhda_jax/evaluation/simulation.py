@@ -45,11 +45,15 @@ def self_play(run: Run, goals: Sequence[Goal], *, seed: int, max_turns: int) -> 
     size = run.prepared.config.conversation_latent
     latents = np.random.default_rng([seed, 2]).standard_normal((len(goals), size))
     users.reset(goals)
+    silences = 0
     while going := [number for number, done in enumerate(users.done) if not done]:
         dialogs, guides = users.dialogs, [system.unguided("system")] * len(going)
         replies = system([dialogs[n].turns for n in going], latents[going], guides)
+        silences += replies.count(None)
         spoken = dict(zip(going, replies, strict=True))
         users.step([spoken.get(n) or Turn("system", "") for n in range(len(goals))])
+    if silences:
+        logger.warning("%d of the system's turns are empty, since no draft passed.", silences)
     return users.dialogs
 
 

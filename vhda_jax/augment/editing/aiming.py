@@ -1,5 +1,6 @@
 """Turns any method's dialogs towards given goals, by swapping their values."""
 
+import logging
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,6 +11,8 @@ from vhda_jax.corpus.dialog import DONTCARE, Dialog, Ontology, Turn
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.formats.act_text import format_acts
 from vhda_jax.corpus.values import replace_values, values_of
+
+logger = logging.getLogger(__name__)
 
 _PATIENCE = 2000
 """How many dialogs in a row may suit no goal."""
@@ -26,6 +29,8 @@ class Aimer:
             if value.value not in (*informable.get(value.slot, ()), DONTCARE):
                 informable[value.slot] = (*informable.get(value.slot, ()), value.value)
         self._swap = Swapper(train, Ontology(informable, ontology.requestable), random.Random(0))
+        if len(goals) > num:
+            logger.warning("Only the first %d of %d goals get a dialog.", num, len(goals))
         self._due: dict[Goal, int] = {}
         for index, goal in enumerate(goals[:num]):
             self._due[goal] = self._due.get(goal, 0) + len(range(index, num, len(goals)))

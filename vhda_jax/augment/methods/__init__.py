@@ -12,6 +12,7 @@ from vhda_jax.augment.methods.base import Method, Request
 from vhda_jax.augment.methods.steps import STEPS, followed_by
 from vhda_jax.augment.methods.training import ensure_trained
 from vhda_jax.core.errors import UserError
+from vhda_jax.core.settings import require_seed
 from vhda_jax.corpus.dialog import Corpus, Dialog
 from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.loading import hold_out
@@ -63,7 +64,7 @@ def augment(
     ratio: float | None = None,
     seed: int = 0,
     run: str | Path | None = None,
-    preset: str = "small",
+    preset: str | None = None,
     steps: int | None = None,
     goals: Sequence[AnyGoal] = (),
 ) -> Iterator[Dialog]:
@@ -71,25 +72,26 @@ def augment(
 
     They are shared evenly among any `goals`, such as "inform(food=thai)".
 
-    A method that needs a model first trains it in `run`, by `preset` and `steps`, or takes the
-    run of this corpus that is there. Given `run` or `steps`, `auto` is such a method.
+    A method that needs a model first trains it in `run`, by `preset` (small) and `steps`, or takes
+    the run of this corpus that is there. Given any of the three, `auto` is such a method.
 
     A corpus without a validation split first gives up the dialogs that training holds out: no
     method sees them, and `ratio` does not count them.
     """
-    chosen = method_named(method, with_model=run is not None or steps is not None)
+    with_model = (run, preset, steps) != (None, None, None)
+    chosen = method_named(method, with_model=with_model)
     if not corpus.train:
         raise UserError(f"{corpus.name}: has no training dialogs.")
-    if not 0 <= seed < 2**32:
-        raise UserError(f"seed is {seed}, but must be from 0 to 2^32 - 1.")
+    require_seed(seed)
     corpus = hold_out(corpus)
     num = how_many(len(corpus.train), num, ratio)
     folder, aims = None, tuple(as_goals(goals, corpus))
     if chosen.model is not None:
         folder = default_run(corpus, chosen.model) if run is None else Path(run)
-        ensure_trained(corpus, folder, model=chosen.model, preset=preset, steps=steps, seed=seed)
-    elif run is not None or steps is not None:
-        raise UserError(f"The method {chosen.name} trains no model, so it takes no run or steps.")
+        size = "small" if preset is None else preset
+        ensure_trained(corpus, folder, model=chosen.model, preset=size, steps=steps, seed=seed)
+    elif with_model:
+        raise UserError(f"{chosen.name} trains no model, so it takes no run, preset or steps.")
     request = Request(
         train=corpus.train, ontology=corpus.ontology, num=num, seed=seed, run=folder, goals=aims
     )

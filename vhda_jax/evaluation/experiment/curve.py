@@ -1,7 +1,7 @@
 """Accuracy against the number of real dialogs, from one experiment for each number."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -10,11 +10,13 @@ from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import write_atomically
 from vhda_jax.core.folders import claimed_as
 from vhda_jax.corpus.dialog import Corpus
+from vhda_jax.corpus.display import counted
+from vhda_jax.evaluation.experiment.folder import MANIFEST
 from vhda_jax.evaluation.experiment.plan import BASELINE, Plan
 from vhda_jax.evaluation.experiment.results import Arm, Results
 from vhda_jax.evaluation.experiment.running import run_experiment
 from vhda_jax.evaluation.experiment.setting import settle
-from vhda_jax.evaluation.experiment.table import grid
+from vhda_jax.evaluation.markdown import grid
 from vhda_jax.evaluation.report.plots import Line, write_plot
 
 FORMAT = 1
@@ -23,11 +25,16 @@ FORMAT = 1
 def run_curve(
     corpus: Corpus, folder: Path, sizes: Sequence[int], plan: Plan, workers: int | None
 ) -> str:
-    """`plan` at each size, in a folder of that name. Gives the table in Markdown."""
+    """`plan` at each size, in a folder of that name. Gives the table in Markdown.
+
+    Sizes that the folder has are kept. They come first, so other data is refused before any work.
+    """
     whole = len(corpus.train)
     if not sizes or not all(1 <= size <= whole for size in sizes):
         raise UserError(f"Give sizes from 1 to {whole}, the training dialogs of {corpus.name}.")
-    plans = {size: _at_size(plan, size, whole) for size in sorted(set(sizes))}
+    had = [path.parent.name for path in folder.glob(f"*/{MANIFEST}")]
+    sizes = [*sorted(int(name) for name in had if name.isdecimal()), *sorted(sizes)]
+    plans = {size: _at_size(plan, size, whole) for size in sizes}
     for each in plans.values():
         settle(corpus, folder, each)
 
@@ -35,7 +42,7 @@ def run_curve(
         results = {}
         for size, each in plans.items():
             results[size] = run_experiment(corpus, folder / str(size), plan=each, workers=workers)
-            panels = _lines(results)
+            panels = _lines(dict(sorted(results.items())))
             label = (
                 "Joint goal accuracy in percent: the mean ± the standard deviation of single runs."
             )
@@ -43,6 +50,7 @@ def run_curve(
                 folder / "curve.svg", panels, across="Real dialogs", label=label, logarithmic=True
             )
             text = "\n".join([f"{label}\n", *(_table(*panel) for panel in panels.items())])
+            text += "".join(_failures(results))
             write_atomically(folder / "results.md", text.encode())
     return text
 
@@ -83,6 +91,13 @@ def _lines(results: Mapping[int, Results]) -> dict[str, dict[str, Line]]:
         }
         for tracker, methods in arms.items()
     }
+
+
+def _failures(results: Mapping[int, Results]) -> Iterator[str]:
+    for size, each in sorted(results.items()):
+        if each.failures:
+            jobs = counted(len(each.failures), "failed job")
+            yield f"\nThe figures for {size} leave out {jobs}: see {size}/results.md.\n"
 
 
 def _table(tracker: str, lines: Mapping[str, Line]) -> str:

@@ -1,7 +1,7 @@
 """An experiment's results as Markdown."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from vhda_jax.corpus.display import counted, printable
 from vhda_jax.evaluation.experiment.jobs import METRICS
@@ -9,6 +9,7 @@ from vhda_jax.evaluation.experiment.plan import BASELINE
 from vhda_jax.evaluation.experiment.recipe import Recipe, describe
 from vhda_jax.evaluation.experiment.results import Arm, Comparison, Results
 from vhda_jax.evaluation.experiment.statistics import Difference
+from vhda_jax.evaluation.markdown import grid
 
 _HEADINGS = ("Joint goal", "Request", "Inform")
 
@@ -121,7 +122,3 @@ def _score(arm: Arm, metric: str) -> str:
 def _points(difference: Difference) -> str:
     ends = " to ".join(f"{100 * end:+.1f}" for end in difference.interval or ())
     return f"{100 * difference.mean:+.1f} ({ends or 'no interval'})"
-
-
-def grid(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))

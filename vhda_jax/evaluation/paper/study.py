@@ -49,6 +49,11 @@ class _Manifest(msgspec.Struct):
     recipe: dict[str, Any]
 
 
+class _Results(msgspec.Struct):
+    format: int
+    tables: dict[int, Rows]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Study:
     corpus: Corpus
@@ -60,10 +65,15 @@ class Study:
     settings: Mapping[str, Any]
 
     def reproduce(self, tables: Sequence[int], runs: int) -> str:
-        """Each measure is taken `runs` times, with other draws. Gives the tables in Markdown."""
+        """Each measure is taken `runs` times, with other draws.
+
+        Gives the tables in Markdown, with any others that the folder had.
+        """
         if not self.corpus.train:
             raise UserError(f"{self.corpus.name}: has no training dialogs.")
         for variant in (each for table in tables for each in TABLES[table]):
+            if fixed := sorted(self.settings.keys() & variant.settings.keys()):
+                raise UserError(f"{fixed[0]} cannot be set, since the variants differ in it.")
             override(*preset(self.preset, model=variant.model), self._settings(variant))
         read = partial(
             read_versioned, name=MANIFEST, kind=_Manifest, format=FORMAT, command="reproduce"
@@ -77,13 +87,16 @@ class Study:
                     self.folder, then.recipe, own.recipe, same_data=same, same_vectors=True
                 )
             write_record(self.folder / MANIFEST, own)
-            found = {table: self._rows(table, runs) for table in sorted(set(tables))}
-            text = markdown(self._label(runs), found)
-            write_record(self.folder / "results.json", {"format": FORMAT, "tables": found})
-            write_atomically(self.folder / "results.md", text.encode())
-            if 3 in found:
-                runs_of = {each.title: self.folder / each.name / "run" for each in TABLES[3]}
-                write_figure(self.folder / "figure-2.svg", self._label(runs), runs_of)
+            path = self.folder / "results.json"
+            found = read_record(path, _Results).tables if path.exists() else {}
+            for table in sorted(set(tables)):
+                found = dict(sorted((found | {table: self._rows(table, runs)}).items()))
+                text = markdown(self._label, found)
+                write_record(path, _Results(FORMAT, found))
+                write_atomically(self.folder / "results.md", text.encode())
+                if table == 3:
+                    runs_of = {each.title: self.folder / each.name / "run" for each in TABLES[3]}
+                    write_figure(self.folder / "figure-2.svg", self._label, runs_of)
         return text
 
     @property
@@ -97,11 +110,12 @@ class Study:
         data = digest((data_digest(self.corpus), self.corpus.test))
         return _Manifest(FORMAT, data, recipe | {"settings": dict(self.settings)})
 
-    def _label(self, runs: int) -> str:
+    @property
+    def _label(self) -> str:
         split = "test" if self.corpus.test else "validation"
         return (
             f"The {split} split. Each variant is one run of {self.steps:,} steps at the preset "
-            f"{self.preset}, and is measured with {runs} seeds."
+            f"{self.preset}."
         )
 
     def _settings(self, variant: Variant) -> dict[str, Any]:
@@ -140,9 +154,8 @@ class Study:
             logger.info("Measuring %s: %s, seed %d.", variant.name, name, seed)
             try:
                 write_record(path, measure(variant, seed))
-            except (
-                UserError
-            ) as error:  # Some variants are meant to be poor. A later call tries again.
+            except UserError as error:
+                # Some variants are meant to be poor. A later call tries again.
                 logger.warning("%s failed at %s, seed %d: %s", variant.name, name, seed, error)
                 return {FAILED: 1}
         return read_record(path, dict)

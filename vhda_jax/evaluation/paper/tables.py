@@ -5,6 +5,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from vhda_jax.core.metrics_log import read_rows
+from vhda_jax.corpus.display import counted
+from vhda_jax.evaluation.markdown import grid
 from vhda_jax.evaluation.report.plots import Line, write_plot
 
 Rows = dict[str, list[dict[str, float]]]
@@ -42,15 +44,18 @@ _TABLES = {
 
 
 def markdown(label: str, tables: Mapping[int, Rows]) -> str:
-    blocks = [f"{label} A cell is their mean ± their standard deviation."]
+    blocks = [f"{label} A cell is the mean ± the standard deviation over the seeds of a measure."]
     for number, rows in tables.items():
         title, columns = _TABLES[number]
-        lines = [["", *columns], ["---", *["--:"] * len(columns)]]
+        lines = []
         for name, seeds in rows.items():
             failed = sum(FAILED in each for each in seeds)
             name += f" ({failed} of {len(seeds)} failed)" if failed else ""
             lines.append([name, *(_cell(seeds, *column) for column in columns.values())])
-        blocks += [f"## Table {number}: {title}", "\n".join(f"| {' | '.join(x)} |" for x in lines)]
+        blocks += [
+            f"## Table {number}: {title}, with {counted(len(seeds), 'seed')}",
+            grid(["", *columns], lines, figures=True),
+        ]
     return "\n\n".join(blocks) + "\n"
 
 

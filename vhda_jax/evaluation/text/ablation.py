@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import msgspec
+
 from dvam_jax.metrics import evaluate
 from vhda_jax.core.files import write_atomically
-from vhda_jax.core.folders import write_record
+from vhda_jax.core.folders import read_record, write_record
 from vhda_jax.evaluation.report.page import PAGE, require_free
 from vhda_jax.evaluation.report.sweeps import TITLES, write_sweeps
 from vhda_jax.evaluation.text.study import FORMAT, Figures, Study, markdown_table
@@ -20,13 +22,24 @@ _COLUMNS = {
 }
 
 
+class _Results(msgspec.Struct):
+    format: int
+    sweeps: dict[str, dict[str, Figures]] = {}
+
+
 def ablate(study: Study, sweeps: Mapping[str, Sequence[float]]) -> str:
     """Train DVAM at each value of each setting, and give the tables in Markdown.
 
-    Figures are on validation, since they serve to choose settings.
+    They keep the points that the folder had. Figures are on validation, since they serve to choose
+    settings.
     """
-    usual = study.settings_of("dvam")
-    cases = [(setting, value) for setting, values in sweeps.items() for value in sorted({*values})]
+    usual, results = study.settings_of("dvam"), study.folder / "results.json"
+    had = read_record(results, _Results).sweeps if results.is_file() else {}
+    cases = [
+        (setting, value)
+        for setting in TITLES
+        for value in sorted({*sweeps.get(setting, ()), *map(float, had.get(setting, ()))})
+    ]
     for setting, value in cases:
         study.settings_of("dvam", **{setting: value})
     found: dict[str, dict[str, Figures]] = {}
@@ -42,7 +55,7 @@ def ablate(study: Study, sweeps: Mapping[str, Sequence[float]]) -> str:
                 "\n" + markdown_table({TITLES[setting]: ("", "")} | _COLUMNS, rows)
                 for setting, rows in found.items()
             )
-            write_record(study.folder / "results.json", {"format": FORMAT, "sweeps": found})
+            write_record(results, _Results(FORMAT, found))
             write_atomically(study.folder / "results.md", tables.encode())
             write_sweeps(study.folder, f"DVAM's ablations on {study.texts.name}", label, found)
     return tables

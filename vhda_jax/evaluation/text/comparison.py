@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from scipy.stats import entropy
 
+from dvam_jax.fitting import with_validation
 from dvam_jax.generation import generate
-from dvam_jax.metrics import evaluate
+from dvam_jax.metrics import evaluate, split_to_score
 from dvam_jax.presets import MODELS
 from dvam_jax.run_folder import Run
 from vhda_jax.core.cache import fingerprint
@@ -53,6 +54,9 @@ def compare(
     models = list(dict.fromkeys([_JUDGE, *filter(study.was_scored, MODELS), *models]))
     for model in models:
         study.settings_of(model)
+    texts = with_validation(study.texts)
+    split = split_to_score(texts, split)
+    held_out = texts.splits[split]
     rows: dict[str, Figures] = {}
 
     def measure(run: Run, judge: Run) -> Figures:
@@ -63,12 +67,11 @@ def compare(
 
     with study.held("comparison"):
         judge = study.trained(_JUDGE, _JUDGE)
-        how = split, num, samples, seed, _UNTRUNCATED, NGRAMS, fingerprint(judge.params)
+        how = held_out, num, samples, seed, _UNTRUNCATED, NGRAMS, fingerprint(judge.params)
         for model in models:
             run = judge if model == _JUDGE else study.trained(model, model)
             rows[model] = study.scored(model, run, how, partial(measure, run, judge))
             if model == _JUDGE:
-                held_out = judge.texts.splits[rows[model]["split"]]
                 chosen = np.random.default_rng(seed).permutation(len(held_out))[:num]
                 real = sample_figures([held_out[index] for index in chosen], judge)
                 lengths = Counter(len(sentence.split()) for sentence in held_out)

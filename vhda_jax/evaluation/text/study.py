@@ -17,6 +17,7 @@ from dvam_jax.texts import Texts
 from vhda_jax.core.cache import fingerprint
 from vhda_jax.core.folders import claimed_as, digest, read_record, write_record
 from vhda_jax.core.settings import override
+from vhda_jax.evaluation.markdown import grid
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +72,8 @@ class Study:
 def markdown_table(columns: Mapping[str, tuple[str, str]], rows: Mapping[str, Figures]) -> str:
     """`columns` has each heading's figure and format. The first heads the rows' names."""
     cells = list(columns.values())[1:]
-    lines = [list(columns), ["---", *["--:"] * len(cells)]]
-    lines += [
+    lines = [
         [name, *(format(row[figure], spec) if figure in row else "" for figure, spec in cells)]
         for name, row in rows.items()
     ]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return grid(list(columns), lines, figures=True) + "\n"
