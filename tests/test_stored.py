@@ -1,0 +1,68 @@
+"""What an earlier release stored still opens. An archive in `stored/` is never made anew.
+
+Each holds a dialog model, a tracker and a DVAM, tiny enough to have learnt their data by heart.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import dvam_jax
+import vhda_jax
+from dvam_jax import run_folder as text_folder
+from vhda_jax.augment import run_folder as dialog_folder
+from vhda_jax.core.metrics_log import read_rows
+from vhda_jax.corpus import read_dialogs
+from vhda_jax.trackers import folder as tracker_folder
+from vhda_jax.trackers import load_tracker, score
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.fixture(params=sorted(STORED.glob("*.tar.xz")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("module", [dialog_folder, tracker_folder, text_folder])
+def test_every_version_has_an_archive(module):
+    for version in range(1, module.FORMAT + 1):
+        assert (STORED / f"format-{version}.tar.xz").exists()
+
+
+def test_the_dialog_model_writes_what_it_learnt(stored):
+    run = vhda_jax.load_run(stored / "vhda")
+    turns = [turn for dialog in vhda_jax.generate(run, 4) for turn in dialog.turns]
+    real = {turn.text for dialog in run.prepared.corpus.train for turn in dialog.turns}
+    assert len(real & {turn.text for turn in turns}) >= 3
+    values = [(act.value, turn.text.lower()) for turn in turns for act in turn.acts if act.value]
+    assert len(values) >= 8
+    assert all(value in text for value, text in values if value != "dontcare")
+
+
+def test_the_tracker_predicts_as_it_did(stored):
+    gold = read_dialogs(stored / "vhda" / "corpus" / "test.jsonl")
+    then = json.loads((stored / "tracker" / "metrics.json").read_text("utf-8"))["test"]
+    assert score(load_tracker(stored / "tracker").predict(gold), gold) == then
+
+
+def test_dvam_scores_as_it_did_and_writes(stored):
+    run = dvam_jax.load_run(stored / "dvam")
+    figures = dvam_jax.evaluate(run)
+    assert (figures["rec"], figures["kl"]) == pytest.approx((0.0115, 8.0915), abs=1e-3)
+    assert set(dvam_jax.generate(run, 20)) & set(run.texts.train)
+
+
+@pytest.mark.slow
+def test_the_dialog_model_trains_on(stored):
+    folder = stored / "vhda"
+    then = json.loads((folder / "run.json").read_text("utf-8"))
+    corpus = vhda_jax.load_run(folder).prepared.corpus
+    vhda_jax.fit(corpus, folder, steps=610, settings=then["config"] | then["training"])
+    before, after = read_rows(folder)[-2:]
+    assert (before.step, after.step) == (600, 610)
+    assert after.validation["loss"] < 2 * before.validation["loss"]
