@@ -71,6 +71,8 @@ def command(arguments: Arguments) -> None:
         return _write_sentences(arguments)
     if arguments.reconstruct is not None:
         raise UserError(f"{arguments.run}: is no run of a text model, which --reconstruct needs.")
+    if arguments.respond and arguments.source:
+        raise UserError("--respond infers z^(c) from each dialog so far. Leave out --source.")
     if arguments.out is not None:
         output_format(arguments.out, arguments.format)
     elif arguments.format is not None:

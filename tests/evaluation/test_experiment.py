@@ -246,6 +246,10 @@ def test_a_curve_keeps_its_sizes_and_its_data_and_tells_of_failures(
 
 
 def test_what_an_accuracy_is_worth_in_real_dialogs():
-    baseline = Line([10, 100, 400], [40, 60, 80])
-    assert real_dialogs_for(70, baseline) == pytest.approx(200)
-    assert real_dialogs_for(81, baseline) is None
+    def accuracy(size):
+        return 100 - 200 / size**0.5
+
+    baseline = Line([10, 100, 400], [accuracy(size) for size in (10, 100, 400)])
+    for size in (10, 37, 250, 400):
+        assert real_dialogs_for(accuracy(size), baseline) == pytest.approx(size)
+    assert real_dialogs_for(accuracy(401), baseline) is None

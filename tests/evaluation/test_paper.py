@@ -5,6 +5,7 @@ from itertools import combinations, product
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from run import reproduce
@@ -12,6 +13,7 @@ from vhda_jax.core.errors import UserError
 from vhda_jax.core.metrics_log import Row, write_rows
 from vhda_jax.corpus import Act
 from vhda_jax.evaluation.paper import measures, study
+from vhda_jax.model.turn import Steering
 
 
 def test_rouge_l_against_enumeration():
@@ -28,6 +30,16 @@ def test_the_entropies_have_their_logarithm():
     assert measures.act_entropy([[Act("a"), Act("b")], [Act("c")], [Act("d")]]) == pytest.approx(2)
     bits = measures.word_entropy(["a", "new"], Counter(a=3, b=2))
     assert bits == pytest.approx(-(math.log2(4 / 8) + math.log2(1 / 8)) / 2)
+
+
+def test_the_set_that_is_held_to_a_goal_is_the_likeliest_that_obeys():
+    rng, sets = np.random.default_rng(0), np.array([*product((False, True), repeat=5)])
+    for _ in range(100):
+        odds, allowed = rng.normal(size=5), rng.random(5) < 0.7
+        due = allowed & (rng.random(5) < 0.4)
+        obeying = sets[~(sets & ~allowed).any(1) & ((sets & due).any(1) | ~due.any())]
+        chosen = measures.held_to(Steering(None, allowed, due), odds)
+        assert (chosen == obeying[(obeying @ odds).argmax()]).all()
 
 
 def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(

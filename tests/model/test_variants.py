@@ -9,7 +9,7 @@ from vhda_jax.augment import prepare
 from vhda_jax.augment.run_folder import Run
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import Act, Corpus, Dialog, Turn
-from vhda_jax.evaluation.paper.measures import user_acts
+from vhda_jax.evaluation.paper.measures import user_odds
 from vhda_jax.model import Sampling, dialog_costs, init_params, preset, sample_dialogs
 
 KEY = jax.random.key(0)
@@ -60,10 +60,10 @@ def test_a_users_acts_are_foreseen_without_a_look_at_them(sample, micro):
     *before, last = sample.train[0].turns[:3]
     other = Turn("user", "a bike", (Act("request", "price"),))
     run = Run(None, prepared, params, 0)
-    real, changed = (user_acts(run, [Dialog("", (*before, turn))], 0) for turn in (last, other))
+    real, changed = (user_odds(run, [Dialog("", (*before, turn))], 0) for turn in (last, other))
     assert len(real) == 2
-    assert real[1]
-    assert real == changed
+    assert (real[1] > 0).any()
+    np.testing.assert_allclose(real, changed, atol=1e-6)
 
 
 def test_grounding_needs_words_and_acts():

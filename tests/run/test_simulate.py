@@ -45,6 +45,19 @@ def test_each_user_answers_a_policy_from_their_own_goal(users):
         assert bike in " ".join(turn.text.lower() for turn in dialog.turns)
 
 
+def test_a_wish_is_told_after_a_system_has_listed_many_others(users, sample):
+    *others, wish = sample.ontology.informable["day"]
+    users.reset([f"inform(bike=cargo) inform(day={wish})"] * 2)
+    listings = (", ".join(others), ", ".join([*others, wish]))
+    asking = [
+        Turn("system", f"We have {days}. Which day?", (Act("request", "day"),)) for days in listings
+    ]
+    users._turns = [[Turn("user", "Hello.")] for _ in asking]
+    for reply in users.step(asking):
+        assert Act("inform", "day", wish) in reply.acts
+        assert wish in reply.text.lower()
+
+
 def test_a_person_plays_the_system(trained, users, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(simulator, "SimulatedUsers", lambda *_, **__: users)
     monkeypatch.setattr(users, "_done", [])
@@ -73,8 +86,9 @@ def test_a_response_follows_each_dialog(trained, sample, tmp_path):
     begun = [Dialog(d.id, d.turns[: 1 + n % 3]) for n, d in enumerate(sample.test)]
     write_dialogs(begun, given := tmp_path / "begun.jsonl")
     flags = ["--run", str(trained), "--respond", str(given), "--out"]
-    with pytest.raises(SystemExit, match=r"^2$"):
-        generate.main([*flags, str(given)])
+    for refused in ([str(given)], [str(tmp_path / "longer.jsonl"), "--source", "prior"]):
+        with pytest.raises(SystemExit, match=r"^2$"):
+            generate.main([*flags, *refused])
     generate.main([*flags, str(tmp_path / "longer.jsonl")])
     for old, new in zip(begun, read_dialogs(tmp_path / "longer.jsonl"), strict=True):
         *before, added = new.turns

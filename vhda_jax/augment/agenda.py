@@ -28,8 +28,11 @@ def next_acts(
 ) -> tuple[Steering, dict[Value, Value]]:
     """A `Guide`: first answer the system, then tell the goal, then ask. Never contradict it."""
     wishes = {act.slot: act for act in goal if act.sets_goal}
-    fresh = _new_placeholders(goal, values)
-    meanings = [_meaning(act, {**values, **fresh}) for act in vocabulary.acts]
+    fresh = _placeholders_for(vocabulary, goal, values)
+    # What is accepted is the system's offer, whatever its placeholder stands for in this turn.
+    meanings = [
+        _meaning(a, values if a.act == ACCEPT else {**values, **fresh}) for a in vocabulary.acts
+    ]
     left = [_folded(act) for act in untold(goal, turns)]
     made = [_folded(act) for turn in turns if turn.speaker == "user" for act in turn.acts]
     asks_freely = not any(act.act == REQUEST for act in goal)
@@ -55,17 +58,33 @@ def next_acts(
     return Steering(np.arange(3) == USER, allowed, one_of), fresh
 
 
-def _new_placeholders(goal: Goal, values: Mapping[Value, Value]) -> dict[Value, Value]:
-    """A wish that no one has spelt yet will be its slot's next placeholder."""
-    known = {(value.slot, value.value.casefold()) for value in values.values()}
-    return {
-        placeholder(act.slot, 1 + sum(blank.slot == act.slot for blank in values)): Value(
-            act.slot, act.value
-        )
-        for act in goal
-        if act.slot and act.value and act.value != DONTCARE
-        if (act.slot, act.value.casefold()) not in known
-    }
+def untellable(vocabulary: Vocabulary, goal: Goal) -> list[Act]:
+    """The wishes for which the model has no act."""
+    values = _placeholders_for(vocabulary, goal, {})
+    known = {_meaning(vocabulary.acts[index], values) for index in vocabulary.state_acts[USER]}
+    return [act for act in untold(goal, ()) if _folded(act) not in known]
+
+
+def _placeholders_for(
+    vocabulary: Vocabulary, goal: Goal, values: Mapping[Value, Value]
+) -> dict[Value, Value]:
+    """A wish that no one has spelt yet will be its slot's next placeholder.
+
+    A system that lists options can use up the numbers that users know. A wish then borrows 1.
+    """
+    made = {vocabulary.acts[index] for index in vocabulary.state_acts[USER]}
+    known = {(value.slot, value.value.casefold()): blank for blank, value in values.items()}
+    fresh = {}
+    for slot, value in ((act.slot, act.value) for act in goal):
+        if not slot or not value or value == DONTCARE:
+            continue
+        spelt = known.get((slot, value.casefold()))
+        blank = spelt or placeholder(slot, 1 + sum(each.slot == slot for each in values))
+        if Act(INFORM, slot, blank.value) not in made:
+            blank = placeholder(slot, 1)
+        if blank != spelt and Act(INFORM, slot, blank.value) in made:
+            fresh[blank] = Value(slot, value)
+    return fresh
 
 
 def _meaning(act: Act, values: Mapping[Value, Value]) -> Act | None:

@@ -1,17 +1,21 @@
 """The model as the user of a dialog system, for a policy to train against."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from vhda_jax.augment.agenda import next_acts, untold
+from vhda_jax.augment.agenda import next_acts, untellable, untold
 from vhda_jax.augment.continuing import Continuer
 from vhda_jax.augment.goals import AnyGoal, Goal, as_goals
 from vhda_jax.augment.run_folder import Run
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import REQUEST, Dialog, Turn
+from vhda_jax.corpus.display import quoted
 from vhda_jax.corpus.vocabulary import END_OF_DIALOG, USER
+
+logger = logging.getLogger(__name__)
 
 
 class SimulatedUsers:
@@ -52,6 +56,7 @@ class SimulatedUsers:
         This gives each user's first turn. Where the corpus's system always opens, they are None.
         """
         self._goals = as_goals(goals, self._prepared.corpus)
+        self._warn_of_the_untellable()
         self._turns, self._done = [[] for _ in goals], [False] * len(goals)
         size = self._prepared.config.conversation_latent
         self._latents = self._rng.standard_normal((len(goals), size))
@@ -69,13 +74,26 @@ class SimulatedUsers:
                 f"Got {len(system_turns)} system turns for {len(self._goals)} users. "
                 "Call reset first, and then give a turn for each goal."
             )
-        going = [(n, turn) for n, turn in enumerate(system_turns) if not self._done[n]]
-        for number, turn in going:
+        heard = {}
+        for number, turn in enumerate(system_turns):
+            if self._done[number]:
+                continue
             if not isinstance(turn, Turn) or turn.speaker != "system":
                 raise UserError(f'User {number + 1} is not done, and needs a Turn("system", ...).')
-        for number, turn in going:
-            self._turns[number] += [turn] if turn else []
+            heard[number] = turn
+        for number, turn in heard.items():
+            self._turns[number].append(turn)
         return self._speak()
+
+    def _warn_of_the_untellable(self) -> None:
+        vocabulary = self._prepared.vocabulary
+        if beyond := [acts for goal in self._goals if (acts := untellable(vocabulary, goal))]:
+            logger.warning(
+                "%d of %d goals cannot be told in full, since the model has no act such as %s.",
+                len(beyond),
+                len(self._goals),
+                quoted(str(beyond[0][0])),
+            )
 
     def _speak(self) -> list[Turn | None]:
         going = [number for number, done in enumerate(self._done) if not done]

@@ -48,7 +48,7 @@ def self_play(run: Run, goals: Sequence[Goal], *, seed: int, max_turns: int) -> 
     silences = 0
     while going := [number for number, done in enumerate(users.done) if not done]:
         dialogs, guides = users.dialogs, [system.unguided("system")] * len(going)
-        replies = system([dialogs[n].turns for n in going], latents[going], guides)
+        replies = list(system([dialogs[n].turns for n in going], latents[going], guides))
         silences += replies.count(None)
         spoken = dict(zip(going, replies, strict=True))
         users.step([spoken.get(n) or Turn("system", "") for n in range(len(goals))])

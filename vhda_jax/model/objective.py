@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from vhda_jax.core.devices import on_each_shard
 from vhda_jax.core.gaussian import mutual_information
@@ -70,12 +70,12 @@ def loss(
 
 def foresee_acts(
     model: VHDA, params: Any, batch: Batch, *, key: PRNGKeyArray
-) -> Bool[Array, "turns acts"]:
-    """The acts of each turn's speaker, from the turns before and one draw of the priors."""
+) -> Float[Array, "turns acts"]:
+    """The log odds of each turn's acts, from the turns before and one draw of the priors."""
     batch = jax.tree.map(jnp.asarray, batch)
     noise = draw_noise(model.config, batch, key, dropout=False)
     logits: Any = model.apply({"params": params}, batch, noise, method=VHDA.foresee)
-    return (logits.state > 0) & jnp.asarray(model.tables.can_make)[batch.speakers]
+    return jnp.where(jnp.asarray(model.tables.can_make)[batch.speakers], logits.state, -jnp.inf)
 
 
 def annealing_steps(config: VHDAConfig, dialogs: int, steps_per_epoch: int) -> int:

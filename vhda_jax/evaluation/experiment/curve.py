@@ -65,10 +65,11 @@ def _at_size(plan: Plan, size: int, whole: int) -> Plan:
 
 
 def real_dialogs_for(accuracy: float, baseline: Line) -> float | None:
-    """How many reach it unaided, between the sizes measured and linear in their logarithm."""
+    """How many reach it unaided, if between two sizes the error is a power of their number."""
     for (few, low), (many, high) in pairwise(zip(baseline.x, baseline.y, strict=True)):
-        if low <= accuracy <= high and low < high:
-            return few * math.pow(many / few, (accuracy - low) / (high - low))
+        if low <= accuracy <= high and low < high < 100:
+            share = math.log((100 - accuracy) / (100 - low), (100 - high) / (100 - low))
+            return few * math.pow(many / few, share)
     return None
 
 

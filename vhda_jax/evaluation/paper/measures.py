@@ -1,8 +1,9 @@
-"""The measures of Tables 4 and 5."""
+"""The measures of Tables 3 to 5."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
+from itertools import repeat, starmap
 from math import log2
 from statistics import fmean
 
@@ -10,13 +11,17 @@ import jax
 import numpy as np
 from scipy.stats import entropy
 
+from vhda_jax.augment.agenda import next_acts, untold
 from vhda_jax.augment.anchored import dialogs_around
 from vhda_jax.augment.drawing import posteriors
+from vhda_jax.augment.goals import Goal, goal_of
 from vhda_jax.augment.run_folder import Run
+from vhda_jax.core.gaussian import mutual_information, reparameterise
 from vhda_jax.corpus.dialog import Act, Dialog, Turn, user_turns
 from vhda_jax.corpus.tokens import tokenize
 from vhda_jax.corpus.vocabulary import USER
 from vhda_jax.model.objective import foresee_acts
+from vhda_jax.model.turn import Steering
 
 
 def rouge_l(first: Sequence[Hashable], second: Sequence[Hashable]) -> float:
@@ -61,27 +66,67 @@ def language(run: Run, anchors: Sequence[Dialog], seed: int) -> dict[str, float]
     }
 
 
-def user_acts(run: Run, dialogs: Sequence[Dialog], seed: int) -> list[set[Act]]:
-    """For each user turn, those predicted from the real turns before it."""
+def conversation_information(run: Run, dialogs: Sequence[Dialog], seed: int) -> float:
+    """Over the whole split. That of a batch stops at the logarithm of its size."""
+    posterior = posteriors(run.prepared.model, run.params, run.prepared.batches(dialogs))
+    noise = jax.random.normal(jax.random.key(seed), posterior.mean.shape)
+    return float(jax.jit(mutual_information)(posterior, reparameterise(posterior, noise)))
+
+
+def user_odds(run: Run, dialogs: Sequence[Dialog], seed: int) -> list[np.ndarray]:
+    """For each user turn, the log odds of every act, given the real turns before it."""
     foresee = jax.jit(partial(foresee_acts, run.prepared.model))
-    acts, found = run.prepared.vocabulary.acts, [list[set[Act]]() for _ in dialogs]
+    found = [list[np.ndarray]() for _ in dialogs]
     for batch in run.prepared.batches(dialogs):
-        flags = np.asarray(foresee(run.params, batch, key=jax.random.key(seed)))
+        odds = np.asarray(foresee(run.params, batch, key=jax.random.key(seed)))
         for turn in np.flatnonzero(batch.speakers == USER):
-            predicted = {acts[index] for index in np.flatnonzero(flags[turn])}
-            found[batch.dialogs[batch.turns.sequence[turn]]].append(predicted)
-    return [predicted for dialog in found for predicted in dialog]
+            found[batch.dialogs[batch.turns.sequence[turn]]].append(odds[turn])
+    return [odds for dialog in found for odds in dialog]
+
+
+def held_to(steering: Steering, odds: np.ndarray) -> np.ndarray:
+    """The likeliest set of acts that obeys."""
+    chosen = (odds > 0) & np.asarray(steering.acts)
+    if steering.one_of.any():
+        chosen[np.where(steering.one_of, odds, -np.inf).argmax()] = True
+    return chosen
+
+
+def by_rule(goal: Goal, before: Sequence[Turn]) -> set[Act]:
+    """A user without a model: every wish that is untold, or else every request."""
+    left = untold(goal, before)
+    return {act for act in left if act.sets_goal} or set(left)
 
 
 def simulation(run: Run, dialogs: Sequence[Dialog], seed: int) -> dict[str, float]:
     """A turn is right if its set of acts is. The floor always gives the commonest real set."""
-    predicted, real = user_acts(run, dialogs, seed), [set(t.acts) for t in user_turns(dialogs)]
+    vocabulary, odds = run.prepared.vocabulary, user_odds(run, dialogs, seed)
+    real = [set(turn.acts) for turn in user_turns(dialogs)]
+    places = [
+        (goal_of(dialog), dialog.turns[:index])
+        for dialog in dialogs
+        for index, turn in enumerate(dialog.turns)
+        if turn.speaker == "user"
+    ]
+
+    def acts(flags: np.ndarray) -> set[Act]:
+        return {vocabulary.acts[index] for index in np.flatnonzero(flags)}
+
+    def accuracy(predicted: Iterable[set[Act]]) -> float:
+        return fmean(map(set.__eq__, predicted, real))
+
+    free = [acts(each > 0) for each in odds]
+    steerings = (next_acts(vocabulary, *place, {})[0] for place in places)
     sets = Counter(frozenset(turn.acts) for turn in user_turns(run.prepared.corpus.train))
     return {
-        "act_accuracy": fmean(map(set.__eq__, predicted, real)),
-        "act_accuracy_floor": fmean(acts == sets.most_common(1)[0][0] for acts in real),
-        "act_entropy": act_entropy(predicted),
+        "act_accuracy": accuracy(free),
+        "act_accuracy_floor": accuracy(repeat(set(sets.most_common(1)[0][0]))),
+        "act_accuracy_with_goal": accuracy(map(acts, map(held_to, steerings, odds))),
+        "act_accuracy_by_rule": accuracy(starmap(by_rule, places)),
+        "act_entropy": act_entropy(free),
         "real_act_entropy": act_entropy(real),
+        "acts_per_turn": fmean(map(len, free)),
+        "real_acts_per_turn": fmean(map(len, real)),
     }
 
 

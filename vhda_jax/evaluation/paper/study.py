@@ -153,11 +153,12 @@ class Study:
         if not path.exists():
             logger.info("Measuring %s: %s, seed %d.", variant.name, name, seed)
             try:
-                write_record(path, measure(variant, seed))
+                figures = measure(variant, seed)
             except UserError as error:
                 # Some variants are meant to be poor. A later call tries again.
                 logger.warning("%s failed at %s, seed %d: %s", variant.name, name, seed, error)
                 return {FAILED: 1}
+            write_record(path, figures)
         return read_record(path, dict)
 
     def _run(self, variant: Variant) -> Run:
@@ -176,7 +177,8 @@ class Study:
         model, batches = run.prepared.model, run.prepared.batches(self._scored)
         terms = elbo_meter(model, batches, single_device_mesh(), seed)(run.params)
         shuffled = shuffle_conversations(model, run.params, batches, shuffles=2, seed=seed)
-        return {"kl": terms["kl_conversation"], "mi": terms["mi"], "shuffle_rise": shuffled["rise"]}
+        mi = measures.conversation_information(run, self._scored, seed)
+        return {"kl": terms["kl_conversation"], "mi": mi, "shuffle_rise": shuffled["rise"]}
 
     def _tracker(self, variant: Variant, seed: int) -> Figures:
         folder = self.folder / variant.name

@@ -36,8 +36,12 @@ _TABLES = {
         {
             "Act accuracy": ("act_accuracy", 3),
             "Of the commonest set": ("act_accuracy_floor", 3),
+            "Held to the goal": ("act_accuracy_with_goal", 3),
+            "Of a rule with the goal": ("act_accuracy_by_rule", 3),
             "Bits per act": ("act_entropy", 2),
-            "Of real turns": ("real_act_entropy", 2),
+            "Bits of real turns": ("real_act_entropy", 2),
+            "Acts per turn": ("acts_per_turn", 2),
+            "Acts of real turns": ("real_acts_per_turn", 2),
         },
     ),
 }
@@ -76,7 +80,7 @@ def write_figure(path: Path, label: str, runs: Mapping[str, Path]) -> None:
             strict=True,
         )
         rest = [whole - part for whole, part in zip(kl, mi, strict=True)]
-        parts = {"KL": kl, "Mutual information": mi, "KL of the aggregate posterior": rest}
+        parts = {"KL": kl, "MI, at most log(batch size)": mi, "The rest: the aggregate's KL": rest}
         panels[title] = {name: Line(steps, nats) for name, nats in parts.items()}
     if panels:
         write_plot(path, panels, across="Step", label=f"Nats per dialog on validation. {label}")
