@@ -1,6 +1,7 @@
 import os
 import re
 import tempfile
+from importlib.metadata import version
 
 import pytest
 
@@ -8,6 +9,9 @@ import pytest
 _cache = tempfile.TemporaryDirectory()
 os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # Or a command run in this process could ask for more.
+if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped.
+    # Its older emitters compile a fifth faster.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 MICRO = {
     **{f"{name}_size": 16 for name in ("act", "goal", "state", "utterance", "hidden", "word")},

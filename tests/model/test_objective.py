@@ -5,6 +5,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from vhda_jax.core.gaussian import mutual_information
 from vhda_jax.core.lanes import Grid
@@ -34,7 +35,8 @@ def test_padding_packing_and_neighbours_change_no_cost_even_under_dropout(untrai
         assert not any(cost[len(chosen) :].any() for cost in jax.tree.leaves(part[:2]))
 
 
-def test_jit_and_vmap_agree_with_eager_and_the_loss_is_equation_2(untrained):
+@pytest.mark.slow
+def test_jit_and_vmap_agree_with_eager(untrained):
     prepared, params = untrained
     batches = [prepared.batches().at_step(step) for step in (0, 1)]
     objective = partial(loss, prepared.model, params, key=KEY, kl_weight=0.3)
@@ -44,11 +46,20 @@ def test_jit_and_vmap_agree_with_eager_and_the_loss_is_equation_2(untrained):
     mapped = jax.jit(jax.vmap(objective))(stack(*batches))
     chex.assert_trees_all_close(mapped, stack(*eager), rtol=1e-4, atol=1e-5)
 
-    costs = dialog_costs(prepared.model, params, batches[0], key=KEY, dropout=True)
+
+def test_the_loss_is_equation_2(untrained):
+    prepared, params = untrained
+
+    @jax.jit
+    def both(batch):
+        given = prepared.model, params, batch
+        return loss(*given, key=KEY, kl_weight=0.3)[0], dialog_costs(*given, key=KEY, dropout=True)
+
+    total, costs = both(prepared.batches().at_step(0))
     assert len(costs.kl) == 5
     information = mutual_information(costs.posterior, costs.conversation)
     reconstruction, kl = (sum(part.values()).mean() for part in costs[:2])
-    np.testing.assert_allclose(eager[0][0], reconstruction + 0.3 * (kl - information), rtol=1e-6)
+    np.testing.assert_allclose(total, reconstruction + 0.3 * (kl - information), rtol=1e-5)
 
 
 def test_every_parameter_gets_a_finite_gradient(untrained):

@@ -5,6 +5,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from vhda_jax.augment import Decoding, prepare
 from vhda_jax.augment.drawing import posteriors
@@ -73,6 +74,7 @@ def test_rows_change_nothing_and_a_judge_has_its_way(untrained):
     assert ((samples.turns.speaker != END_OF_DIALOG) == real).all()
 
 
+@pytest.mark.slow
 def test_the_papers_model_learns_a_tiny_corpus_by_heart(dialog, micro):
     dialogs = (
         dialog(

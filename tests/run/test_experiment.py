@@ -14,8 +14,9 @@ FLAGS = "--methods vhda --sets 1 --seeds 1 --baseline-runs 1 --num 5 --workers 1
 FLAGS += " --tracker-preset tiny --tracker-steps 3"
 
 
+@pytest.mark.parametrize("generator", ["given", pytest.param("its own", marks=pytest.mark.slow)])
 def test_replacing_the_test_split_changes_no_weight_and_no_dialog(
-    trained, sample, dialog, tmp_path, capsys
+    generator, trained, sample, dialog, tmp_path, capsys
 ):
     changed, first, second = (tmp_path / name for name in ("changed", "first", "second"))
     write_dialogs(sample.train, changed / "train.jsonl")
@@ -26,13 +27,15 @@ def test_replacing_the_test_split_changes_no_weight_and_no_dialog(
     experiment.main(FLAGS.split() + given)
     assert "cannot tell from this many runs" in capsys.readouterr().out.splitlines()[-1]
     steps = str(load_run(trained, checkpoint="latest").step)
-    own = ["--dataset", str(changed), "--generator-preset", "tiny", "--generator-steps", steps]
-    experiment.main([*FLAGS.split(), *own, "--out", str(second)])
+    own = ["--generator-preset", "tiny", "--generator-steps", steps]
+    source = ["--generator-run", str(trained)] if generator == "given" else own
+    experiment.main([*FLAGS.split(), "--dataset", str(changed), *source, "--out", str(second)])
 
     def assert_same(*weights):
         jax.tree.map(np.testing.assert_array_equal, *weights)
 
-    assert_same(load_run(trained).params, load_run(second / "subset-0/vhda/generator-0").params)
+    if generator == "its own":
+        assert_same(load_run(trained).params, load_run(second / "subset-0/vhda/generator-0").params)
     sets = {(out / "subset-0/vhda/set-0/dialogs.jsonl").read_bytes() for out in (first, second)}
     assert len(sets) == 1
     runs = json.loads((second / "results.json").read_text())["runs"]
