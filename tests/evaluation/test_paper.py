@@ -80,6 +80,8 @@ def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
     assert "| VHDA without goals | 60.5 ± 0.7 | 100.0 ± 0.0 |" in capsys.readouterr().out
     assert len(ElementTree.parse(tmp_path / "figure-2.svg").findall(".//{*}polyline")) == 8 * 3
     whole = (tmp_path / "results.md").read_text()
+    assert whole.startswith("The test split.")
+    assert "test split" not in (tmp_path / "figure-2.svg").read_text()  # It is of validation.
     reproduce.main([*flags, "--tables", "4"])
     assert capsys.readouterr().out == whole
     for more, cause in (("--steps 5", "steps was 800"), ("--set mi_weight=2", "cannot be set")):

@@ -91,7 +91,7 @@ class Study:
             found = read_record(path, _Results).tables if path.exists() else {}
             for table in sorted(set(tables)):
                 found = dict(sorted((found | {table: self._rows(table, runs)}).items()))
-                text = markdown(self._label, found)
+                text = markdown(f"The {self._split} split. {self._label}", found)
                 write_record(path, _Results(FORMAT, found))
                 write_atomically(self.folder / "results.md", text.encode())
                 if table == 3:
@@ -112,11 +112,11 @@ class Study:
 
     @property
     def _label(self) -> str:
-        split = "test" if self.corpus.test else "validation"
-        return (
-            f"The {split} split. Each variant is one run of {self.steps:,} steps at the preset "
-            f"{self.preset}."
-        )
+        return f"Each variant is one run of {self.steps:,} steps at the preset {self.preset}."
+
+    @property
+    def _split(self) -> str:
+        return "test" if self.corpus.test else "validation"
 
     def _settings(self, variant: Variant) -> dict[str, Any]:
         return {"seed": self.seed, **self.settings, **variant.settings}
@@ -191,5 +191,5 @@ class Study:
         metrics = track(
             self.corpus, folder / f"gce-{seed}", preset=self.tracker_preset, extra=extra, seed=seed
         )
-        scores = metrics["test" if self.corpus.test else "validation"]
+        scores = metrics[self._split]
         return {name: 100 * scores[name] for name in ("joint_goal", "request")}
