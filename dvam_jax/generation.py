@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -27,14 +28,20 @@ _FEWEST_LATENTS = 3
 """Those of a one-word sentence."""
 
 
+def default_method(config: TextConfig) -> Literal["sample", "greedy"]:
+    """DVAM's codes carry the randomness. To sample its words as well breaks the grammar."""
+    return "greedy" if config.latent == "discrete" else "sample"
+
+
 def generate(
     run: Run, num: int, *, seed: int = 0, decoding: Decoding | None = None
 ) -> Iterator[str]:
     """Return an iterator over exactly `num` new sentences from the prior of `run`.
 
-    None is empty or longer than the longest in training. `decoding` says how words are chosen. The
-    latents are always sampled, from `seed`, and DVAM's codes under the temperature and `min_p` of
-    `decoding`. Raises `UserError` if `num` is under 1 or the seed is out of range.
+    None is empty or longer than the longest in training. `decoding` says how words are chosen: by
+    default DVAM takes the likeliest, and the others sample. The latents are always sampled, from
+    `seed`, and DVAM's codes under the temperature and `min_p` of `decoding`. Raises `UserError` if
+    `num` is under 1 or the seed is out of range.
     """
     if num < 1:
         raise UserError(f"num is {num}, but must be at least 1.")
@@ -42,7 +49,7 @@ def generate(
     draw = partial(
         _from_prior,
         config=run.config,
-        decoding=decoding or Decoding(),
+        decoding=decoding or Decoding(method=default_method(run.config)),
         limit=_longest(run.texts.train),
         unknown=run.vocabulary.writes_unknown,
     )

@@ -42,7 +42,7 @@ class Arguments:
     source: Literal["posterior", "prior"] | None = None
     """Draw each dialog's latent near that of a training dialog (the default), or from N(0, I)."""
     decoding: Literal["sample", "greedy", "beam"] | None = None
-    """By default vhda-paper takes a beam, a reconstruction is greedy, and all else samples."""
+    """By default vhda-paper takes a beam, DVAM and reconstructions are greedy, others sample."""
     temperature: float = Decoding.temperature
     """For sampling: lower is safer, higher more varied."""
     min_p: float = Decoding.min_p
@@ -52,7 +52,7 @@ class Arguments:
     precision: Precision = "float32"
     """bfloat16 is faster where the hardware has it, and draws other dialogs."""
     checkpoint: Literal["best", "latest"] = "best"
-    """The weights with the lowest validation loss, or those of the last step."""
+    """The weights that the run's stopping rule chose, or those of the last step."""
     seed: int = 0
     """The same seed gives the same file."""
     format: str | None = None
@@ -98,6 +98,7 @@ def _decoding(arguments: Arguments, default: Literal["sample", "greedy", "beam"]
 
 def _write_sentences(arguments: Arguments) -> None:
     from dvam_jax import generate, load_run, reconstruct
+    from dvam_jax.generation import default_method
     from dvam_jax.run_folder import files_in
     from vhda_jax.corpus.display import printable
     from vhda_jax.evaluation.text.datasets import read_for, write_sentences
@@ -113,7 +114,7 @@ def _write_sentences(arguments: Arguments) -> None:
     if arguments.out is not None:
         inputs = files_in(arguments.run) + ([given] if given else [])
         check_output(arguments.out, inputs, run.manifest.sources, overwrite=arguments.overwrite)
-    decoding = _decoding(arguments, "greedy" if given else "sample")
+    decoding = _decoding(arguments, "greedy" if given else default_method(run.config))
     sentences = (
         reconstruct(
             run,

@@ -16,7 +16,7 @@ from vhda_jax.core.settings import require_within
 
 @dataclass(frozen=True)
 class Arguments:
-    """Train the paper's variants of its model for equal lengths, and measure them as it does.
+    """Train the paper's variants of its model, and measure them as it does.
 
     Run again, it resumes. The folder gets results.md, results.json and figure-2.svg. Table 1 is
     the experiment command's. If a variant fails, the rest go on, and the exit status is 1.
@@ -32,8 +32,15 @@ class Arguments:
     """Goal tracking (2), dropout and the MI term (3), language (4) and user simulation (5)."""
     runs: int = 3
     """Seeds for each measure. Each tracker has a synthetic set of its own."""
-    steps: int = 800
-    """Updates of each variant."""
+    dropouts: tuple[Literal["0", "0.25", "0.5", "hierarchical"], ...] = (
+        "0",
+        "0.25",
+        "0.5",
+        "hierarchical",
+    )
+    """The rows of Table 3, each with and without the MI term."""
+    steps: int | None = None
+    """Exactly this many updates of each variant. By default each stops as the authors' does."""
     preset: Literal["tiny", "small", "paper"] = "small"
     """The size of the variants."""
     tracker_preset: Literal["tiny", "small", "paper"] = "small"
@@ -55,6 +62,8 @@ def command(arguments: Arguments) -> None:
     require_within(arguments, "seed", 0, 2**31)
     if not arguments.tables:
         raise UserError("Name at least one of the tables 2, 3, 4 and 5.")
+    if not arguments.dropouts:
+        raise UserError("Name at least one of the dropouts 0, 0.25, 0.5 and hierarchical.")
     corpus = load_corpus(arguments.dataset, domain=arguments.domain, encoding=arguments.encoding)
     corpus = hold_out(corpus)
 
@@ -69,6 +78,7 @@ def command(arguments: Arguments) -> None:
         tracker_preset=arguments.tracker_preset,
         seed=arguments.seed,
         settings=parse_settings(arguments.set),
+        dropouts=arguments.dropouts,
     )
     tables, failed = reproduction.reproduce(arguments.tables, arguments.runs)
     print(tables, end="")

@@ -8,6 +8,7 @@ import pytest
 
 from dvam_jax import Texts, fit, load_run, training
 from dvam_jax import evaluate as evaluate_run
+from dvam_jax import generate as sentences
 from dvam_jax.config import MODELS
 from run import ablate_text, augment, benchmark, compare_text, evaluate, generate, train
 from tests.dvam.toys import SENTENCES, SETTINGS
@@ -52,6 +53,16 @@ def test_evaluation_gives_a_bound_and_leaves_the_book_alone(run, capsys):
     assert found["ppl"] == pytest.approx(math.exp(nats / found["tokens"]))
     assert found["rec"] < 4 < found["kl"]
     assert found["codes_in_use"] > 4
+
+
+def test_dvam_takes_the_likeliest_words_of_sampled_codes_unless_told(run, capsys):
+    def lines(*flags):
+        generate.main(["--run", str(run), "--num", "40", *flags])
+        return capsys.readouterr().out.splitlines()
+
+    assert lines() == lines("--decoding", "greedy") == list(sentences(load_run(run), 40))
+    assert lines() != lines("--decoding", "sample")
+    assert len(set(lines())) > 5
 
 
 def test_generate_writes_exactly_num_sentences_of_known_words(run, tmp_path):

@@ -13,6 +13,7 @@ from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import Act
 from vhda_jax.evaluation import measures, reproduction
 from vhda_jax.model.turn import Steering
+from vhda_jax.report.quality import dialog_quality
 from vhda_jax.training.history import Row, write_rows
 
 
@@ -78,15 +79,20 @@ def test_each_variant_is_measured_once_and_a_second_call_repeats_nothing(
         reproduce.main(flags)
         assert scored == [sample.test] * 13
     assert len({json.dumps(options) for options in trained.values()}) == len(trained) == 11
-    assert {options["steps"] for options in trained.values()} == {800}
-    assert "| VHDA without goals | 60.5 ± 0.7 | 100.0 ± 0.0 |" in capsys.readouterr().out
+    assert {options["steps"] for options in trained.values()} == {None}
+    labels = dialog_quality(sample.train[:2], sample)
+    cells = (f"{labels[name]:.2f} ± 0.00" for name in ("informs_per_dialog", "inform_in_text"))
+    row = f"| VHDA without goals | {' | '.join(cells)} | 60.5 ± 0.7 | 100.0 ± 0.0 |"
+    assert row in capsys.readouterr().out
     assert len(lines_of((tmp_path / "figure-2.svg").read_bytes())) == 8 * 3
     whole = (tmp_path / "results.md").read_text()
     assert whole.startswith("The test split.")
     assert "test split" not in (tmp_path / "figure-2.svg").read_text()  # It is of validation.
     reproduce.main([*flags, "--tables", "4"])
     assert capsys.readouterr().out == whole
-    for more, cause in (("--steps 5", "steps was 800"), ("--set mi_weight=2", "cannot be set")):
+    reproduce.main([*flags, "--tables", "3", "--dropouts", "0", "hierarchical"])
+    assert capsys.readouterr().out.count("| Dropout ") == 4
+    for more, cause in (("--steps 5", "steps was None"), ("--set mi_weight=2", "cannot be set")):
         with pytest.raises(SystemExit, match=r"^2$"):
             reproduce.main([*flags, *more.split()])
         assert cause in capsys.readouterr().err

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tests.model.test_variants import untrained_variant
 from vhda_jax.augment import Decoding, prepare
 from vhda_jax.core.products import for_loops
 from vhda_jax.corpus import Corpus
@@ -23,8 +24,11 @@ from vhda_jax.training.step import compile_update, fresh_state
 KEY = jax.random.key(0)
 
 
-def test_the_training_scan_gives_the_contexts_of_a_plain_loop_over_the_samplers_step(untrained):
-    prepared, params = untrained
+@pytest.mark.parametrize("name", ["vhda", "vhda-paper"])
+def test_the_training_scan_gives_the_contexts_of_a_plain_loop_over_the_samplers_step(
+    name, sample, micro
+):
+    prepared, params, _ = untrained_variant(name, sample, micro)
     model, batches = prepared.model, prepared.batches(prepared.corpus.train[:1])
     batch, conversation = jax.tree.map(jnp.asarray, next(iter(batches))), jnp.ones((1, 4))
 
@@ -41,7 +45,7 @@ def test_the_training_scan_gives_the_contexts_of_a_plain_loop_over_the_samplers_
     variables, inventory = for_loops(params), bound.encoders.inventory()
     observe = jax.jit(partial(observe_turns, model, variables, Sampling(), inventory))
     _, turns = observed_turns(batches.dialogs, model.tables.act_count, 50)
-    context = bound.context.start(1)
+    context = bound.context.start(conversation)
     for index, expected in enumerate(scanned()[batch.turns.mask.ravel()]):
         np.testing.assert_allclose(context.hidden[0], expected, atol=1e-5)
         context = observe(context, conversation, jax.tree.map(lambda x, i=index: x[i, None], turns))

@@ -21,7 +21,7 @@ VARIANTS = {
 
 
 def untrained_variant(name, sample, micro):
-    model, settings, *_ = VARIANTS[name]
+    model, settings, *_ = VARIANTS.get(name, (name, {}))
     config = replace(preset(model=model)[0], **micro, **settings)
     prepared = prepare(Corpus("three", sample.train[:3]), config)
     batch = prepared.batches().at_step(0)
@@ -64,6 +64,10 @@ def test_a_users_acts_are_foreseen_without_a_look_at_them(sample, micro):
     assert len(real) == 2
     assert (real[1] > 0).any()
     np.testing.assert_allclose(real, changed, atol=1e-6)
+    real, changed = (
+        user_odds(run, [Dialog("", (*before, turn))], 0, seeing=True) for turn in (last, other)
+    )
+    assert not np.allclose(real[1], changed[1], atol=1e-3)
 
 
 def test_grounding_needs_words_and_acts():

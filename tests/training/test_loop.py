@@ -43,6 +43,15 @@ def test_it_stops_early_and_keeps_only_the_best_and_the_two_latest(tmp_path):
     assert {path.name for path in (tmp_path / "checkpoints").iterdir()} == {"10", "15", "20"}
 
 
+def test_a_run_can_stop_on_a_term_of_training_and_pass_over_validation(tmp_path):
+    def loss(params, batch, key, step):
+        return TASK.loss(params, batch, key, step)[0], {"term": jnp.abs(step - 27.0)}
+
+    task = replace(TASK, loss=loss, training_loss="term")
+    train(task, replace(CONFIG, stop_on="training"), tmp_path)
+    assert (stored(tmp_path, "best")[0], stored(tmp_path, "latest")[0]) == (30, 40)
+
+
 def test_patience_is_not_spent_during_the_warmup(tmp_path):
     train(replace(TASK, warmup_steps=20), CONFIG, tmp_path)
     assert stored(tmp_path, "latest")[0] == 30

@@ -58,6 +58,26 @@ def lstm_scan(
     return _scan(reverse, recurrent, projected, 1 - starts[..., None].astype(projected.dtype))
 
 
+class _Slopes(NamedTuple):
+    """One step's derivatives, taken on the way forward while its values are still in the cache."""
+
+    gates: Array
+    """Of the cell by each gate, but of the hidden state by the output gate."""
+    hidden_by_cell: Array
+    cell_by_cell: Array
+
+
+def _slopes(squashed: Array, cell_before: Array, after: LSTMState) -> _Slopes:
+    enter, forget, leave, update = jnp.split(squashed, 4, axis=-1)
+    gates = [
+        update * enter * (1 - enter),
+        cell_before * forget * (1 - forget),
+        after.hidden * (1 - leave),
+        enter * (1 - update**2),
+    ]
+    return _Slopes(jnp.concatenate(gates, -1), leave - after.hidden * jnp.tanh(after.cell), forget)
+
+
 def _scan_forward(
     reverse: bool, recurrent: Array, projected: Array, carried: Array
 ) -> tuple[Array, tuple]:
@@ -68,29 +88,27 @@ def _scan_forward(
         before = LSTMState(keep * state.hidden, keep * state.cell)
         squashed = _squash(gates + recur(before.hidden))
         state = _advance(squashed, before.cell)
-        return state, (state.hidden, before, squashed)
+        return state, (state.hidden, before.hidden, _slopes(squashed, before.cell, state))
 
     initial = zero_state(projected.shape[1], len(recurrent))
-    hidden, before, squashed = jax.lax.scan(step, initial, (projected, carried), reverse=reverse)[1]
-    return hidden, (recurrent, before, squashed, carried)
+    hidden, before, slopes = jax.lax.scan(step, initial, (projected, carried), reverse=reverse)[1]
+    return hidden, (recurrent, before, slopes, carried)
 
 
-def _scan_backward(reverse: bool, saved: tuple, d_hidden: Array) -> tuple[Array, Array, None]:
-    recurrent, before, squashed, carried = saved
+def _scan_backward(reverse: bool, saved: tuple, d_outputs: Array) -> tuple[Array, Array, None]:
+    recurrent, before, slopes, carried = saved
     recur_back = Stationary.of(recurrent.T)
-    is_update = _by_gate(squashed.shape[-1], 0, 0, 0, 1)
 
-    def step(d_next: LSTMState, inputs: tuple) -> tuple[LSTMState, Array]:
-        d_output, squashed, cell, keep = inputs
-        pull_back = jax.vjp(_advance, squashed, cell)[1]
-        d_squashed, d_cell = pull_back(LSTMState(d_next.hidden + d_output, d_next.cell))
-        # sigmoid' = (1 - s) s and tanh' = (1 - t) (t + 1)
-        d_gates = d_squashed * (1 - squashed) * (squashed + is_update)
-        return LSTMState(keep * recur_back(d_gates), keep * d_cell), d_gates
+    def step(d_next: LSTMState, inputs: tuple[Array, _Slopes, Array]) -> tuple[LSTMState, Array]:
+        d_output, slopes, keep = inputs
+        d_hidden = d_next.hidden + d_output
+        d_cell = d_next.cell + d_hidden * slopes.hidden_by_cell
+        d_gates = slopes.gates * jnp.concatenate([d_cell, d_cell, d_hidden, d_cell], -1)
+        return LSTMState(keep * recur_back(d_gates), keep * d_cell * slopes.cell_by_cell), d_gates
 
-    last, inputs = zero_state(*d_hidden.shape[1:]), (d_hidden, squashed, before.cell, carried)
-    d_gates = jax.lax.scan(step, last, inputs, reverse=not reverse)[1]
-    return weight_gradient(before.hidden, d_gates), d_gates, None
+    last = zero_state(*d_outputs.shape[1:])
+    d_gates = jax.lax.scan(step, last, (d_outputs, slopes, carried), reverse=not reverse)[1]
+    return weight_gradient(before, d_gates), d_gates, None
 
 
 def _outputs(reverse: bool, recurrent: Array, projected: Array, carried: Array) -> Array:

@@ -77,9 +77,13 @@ def weight_gradient(
     rows: Float[Array, "*batch input"], d_outputs: Float[Array, "*batch output"]
 ) -> Float[Array, "input output"]:
     """Of `rows @ weights`."""
-    columns = _operand(rows.reshape(-1, rows.shape[-1]).T)
-    columns = barrier(columns) if _on_cpu() else columns
-    return _multiply(columns, d_outputs.reshape(columns.shape[1], -1))
+    columns = rows.reshape(-1, rows.shape[-1]).T
+    d_outputs = d_outputs.reshape(columns.shape[1], -1)
+    if not _on_cpu():
+        return columns @ d_outputs
+    # Flat, since XLA would otherwise turn the transpose into a layout, and widen it again.
+    columns = barrier(_operand(columns).ravel()).reshape(columns.shape)
+    return barrier(_multiply(columns, d_outputs))
 
 
 @jax.custom_vjp

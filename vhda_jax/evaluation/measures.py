@@ -129,9 +129,14 @@ def conversation_information(run: Run, dialogs: Sequence[Dialog], seed: int) -> 
     return float(jax.jit(mutual_information)(posterior, reparameterise(posterior, noise)))
 
 
-def user_odds(run: Run, dialogs: Sequence[Dialog], seed: int) -> list[np.ndarray]:
-    """For each user turn, the log odds of every act, given the real turns before it."""
-    foresee = jax.jit(partial(foresee_acts, run.prepared.model))
+def user_odds(
+    run: Run, dialogs: Sequence[Dialog], seed: int, *, seeing: bool = False
+) -> list[np.ndarray]:
+    """For each user turn, the log odds of every act, given the real turns before it.
+
+    With `seeing`, the latents are given that turn too.
+    """
+    foresee = jax.jit(partial(foresee_acts, run.prepared.model, seeing=seeing))
     found = [list[np.ndarray]() for _ in dialogs]
     for batch in run.prepared.batches(dialogs):
         odds = np.asarray(foresee(run.params, batch, key=jax.random.key(seed)))
@@ -179,6 +184,9 @@ def simulation(run: Run, dialogs: Sequence[Dialog], seed: int) -> dict[str, floa
     sets = Counter(frozenset(turn.acts) for turn in user_turns(run.prepared.corpus.train))
     return {
         "act_accuracy": accuracy(free),
+        "act_accuracy_seeing": accuracy(
+            acts(each > 0) for each in user_odds(run, dialogs, seed, seeing=True)
+        ),
         "act_accuracy_floor": accuracy(repeat(set(sets.most_common(1)[0][0]))),
         "act_accuracy_with_goal": accuracy(map(acts, map(held_to, steerings, odds))),
         "act_accuracy_by_rule": accuracy(starmap(by_rule, places)),

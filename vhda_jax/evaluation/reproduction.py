@@ -24,6 +24,7 @@ from vhda_jax.generator.run_folder import Run, data_digest, load_run
 from vhda_jax.generator.training import elbo_meter, fit
 from vhda_jax.model.config import LEVELS, preset
 from vhda_jax.report.plots import Line, write_plot
+from vhda_jax.report.quality import dialog_quality
 from vhda_jax.trackers import track
 from vhda_jax.training.config import override
 from vhda_jax.training.devices import single_device_mesh
@@ -42,7 +43,12 @@ Rows = dict[str, list[dict[str, float]]]
 BASELINE = "No augmentation"
 FAILED = "failed"
 
-_TRACKER = {"Joint goal": ("joint_goal", 1), "Request": ("request", 1)}
+_TRACKER = {
+    "Informs per dialog": ("informs_per_dialog", 2),
+    "Their value is in the text": ("inform_in_text", 2),
+    "Joint goal": ("joint_goal", 1),
+    "Request": ("request", 1),
+}
 _COLUMNS = {
     2: ("Goal tracking", _TRACKER),
     3: (
@@ -63,6 +69,7 @@ _COLUMNS = {
         "User simulation",
         {
             "Act accuracy": ("act_accuracy", 3),
+            "Seeing the answer": ("act_accuracy_seeing", 3),
             "Of the commonest set": ("act_accuracy_floor", 3),
             "Held to the goal": ("act_accuracy_with_goal", 3),
             "Of a rule with the goal": ("act_accuracy_by_rule", 3),
@@ -81,6 +88,7 @@ class Variant:
     title: str
     model: str = "vhda-paper"
     settings: dict[str, Any] = field(default_factory=dict)
+    dropout: str = "hierarchical"
 
 
 def _with_dropout(dropout: float | None, mi: bool) -> Variant:
@@ -91,6 +99,7 @@ def _with_dropout(dropout: float | None, mi: bool) -> Variant:
         f"dropout-{scheme}" + "-mi" * mi,
         f"Dropout {scheme}, {'with' if mi else 'no'} MI",
         settings=rates | {"mi_weight": float(mi)},
+        dropout=scheme,
     )
 
 
@@ -122,19 +131,20 @@ class _Results(msgspec.Struct):
 
 @dataclass(frozen=True, kw_only=True)
 class Reproduction:
-    """The paper's variants on `corpus`, each trained for `steps` in `folder`.
+    """The paper's variants on `corpus`, each trained in `folder` for `steps` or until it stops.
 
     `settings` change fields of `preset` in every variant, and the measures' seeds count up from
-    `seed`.
+    `seed`. Table 3 has the rows of the schemes in `dropouts`.
     """
 
     corpus: Corpus
     folder: Path
     preset: str
-    steps: int
+    steps: int | None
     tracker_preset: str
     seed: int
     settings: Mapping[str, Any]
+    dropouts: Collection[str] = ("0", "0.25", "0.5", "hierarchical")
     _loaded: dict[str, Run] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def reproduce(self, tables: Sequence[int], runs: int) -> tuple[str, int]:
@@ -189,7 +199,8 @@ class Reproduction:
 
     @property
     def _label(self) -> str:
-        return f"Each variant is one run of {self.steps:,} steps at the preset {self.preset}."
+        length = f"of {self.steps:,} steps" if self.steps else "to its end"
+        return f"Each variant is one run {length} at the preset {self.preset}."
 
     @property
     def _split(self) -> str:
@@ -213,6 +224,8 @@ class Reproduction:
         if "tracker" in steps:
             rows[BASELINE] = [self._track(self.folder / "none", (), seed) for seed in seeds]
         for variant in TABLES[table]:
+            if table == 3 and variant.dropout not in self.dropouts:
+                continue
             rows[variant.title] = [
                 {
                     k: v
@@ -242,7 +255,7 @@ class Reproduction:
         return read_record(path, dict)
 
     def _run(self, variant: Variant) -> Run:
-        """With its last weights, so that all variants have had equal training."""
+        """Given `steps`, with its last weights, so that all variants have had equal training."""
         if variant.name not in self._loaded:
             folder = self.folder / variant.name / "run"
             fit(
@@ -253,7 +266,9 @@ class Reproduction:
                 steps=self.steps,
                 settings=self._settings(variant),
             )
-            self._loaded[variant.name] = load_run(folder, checkpoint="latest")
+            self._loaded[variant.name] = load_run(
+                folder, checkpoint="latest" if self.steps else "best"
+            )
         return self._loaded[variant.name]
 
     def _latent(self, variant: Variant, seed: int) -> Figures:
@@ -281,7 +296,12 @@ class Reproduction:
             seed=seed,
         )
         scores = metrics[self._split]
-        return {name: 100 * scores[name] for name in ("joint_goal", "request")}
+        labels = dialog_quality(extra or self.corpus.train, self.corpus)
+        return {name: 100 * scores[name] for name in ("joint_goal", "request")} | {
+            name: share
+            for name in ("informs_per_dialog", "inform_in_text")
+            if (share := labels[name]) is not None
+        }
 
 
 def _markdown(label: str, tables: Mapping[int, Rows]) -> str:

@@ -72,7 +72,7 @@ def generate(
     tally: Tally | None = None,
     keep_personal: bool = False,
 ) -> Iterator[Dialog]:
-    """Yield `num` dialogs, none a copy of a training dialog, or raise `UserError`.
+    """Yield `num` dialogs, or raise `UserError`. Only the paper's models may copy a real one.
 
     z^(c) comes from the posterior of a training dialog or from the prior. Without `decoding`,
     `vhda` samples its words and `vhda-paper` takes a beam of 4. The dialogs are shared evenly
@@ -196,10 +196,9 @@ class _Finisher:
         if aimed is None:
             return _OFF_GOAL
         goal, turns = aimed
-        wording = _wording(turns)
-        if wording in self._real:
-            return "it copies a real dialog"
         if self._prepared.config.grounded:
+            if (wording := _wording(turns)) in self._real:
+                return "it copies a real dialog"
             if wording in self._written:
                 return "it was already written"
             if findings := self._check(self._align(Dialog("", turns))):

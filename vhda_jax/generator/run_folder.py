@@ -102,7 +102,7 @@ def read_prepared(folder: Path, manifest: Manifest) -> Prepared:
 def load_run(folder: str | Path, *, checkpoint: Literal["best", "latest"] = "best") -> Run:
     """Open the dialog model that `fit` trained in `folder`, to draw dialogs from it.
 
-    `checkpoint` chooses the weights: those of the lowest validation loss, or of the last step.
+    `checkpoint` chooses the weights: those that the stopping rule chose, or of the last step.
     Returns the `Run`. Raises `UserError` if the folder is no such run, has no checkpoint yet, or
     is damaged.
     """

@@ -166,9 +166,13 @@ def elbo_meter(
         for batch in packed:
             terms = jax.device_get(measure(weights, distribute(batch, mesh)))
             means.update({name: float(value) for name, value in terms.items()})
-        return {"loss": sum(value for name, value in means.items() if name != "mi"), **means}
+        return {"loss": _negative_elbo(means), **means}
 
     return meter
+
+
+def _negative_elbo(terms: Mapping[str, Any]) -> Any:
+    return sum(value for name, value in terms.items() if name != "mi")
 
 
 def build_task(
@@ -190,7 +194,7 @@ def build_task(
     def annealed(params: Any, batch: Batch, key: Array, step: Array) -> tuple[Array, dict]:
         weight = kl_weight(step, annealing)
         value, terms = loss(model, params, batch, key=key, kl_weight=weight, mesh=mesh)
-        return value, terms | {"kl_weight": weight}
+        return value, terms | {"kl_weight": weight, "negative_elbo": _negative_elbo(terms)}
 
     validation = prepared.batches(corpus.validation or corpus.train, batch_size=training.batch_size)
     return Task(
@@ -198,8 +202,10 @@ def build_task(
         loss=annealed,
         batch=Shards(batches, mesh.size, local_shards(mesh)).at_step,
         validate=elbo_meter(model, validation, mesh),
+        training_loss="negative_elbo",
         warmup_steps=annealing,
         mesh=mesh,
+        frozen=("encoders/words",) if vectors and model.config.freeze_vectors else (),
     )
 
 

@@ -1,11 +1,11 @@
 """The network's sizes and the objective's settings, and the named models and presets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import named, require_within
-from vhda_jax.training.config import TrainingConfig
+from vhda_jax.training.config import TrainingConfig, override
 
 LEVELS = ("speaker", "goal", "state", "utterance")
 """The latents of a turn, in the order in which each conditions the next."""
@@ -13,7 +13,7 @@ LEVELS = ("speaker", "goal", "state", "utterance")
 
 @dataclass(frozen=True, kw_only=True)
 class VHDAConfig:
-    """The defaults are the paper's."""
+    """The defaults are those of the paper's text. `preset` adds what its authors' code does."""
 
     grounded: bool = False
     """Values are placeholders, the word decoder sees the acts, and turns are verified."""
@@ -21,6 +21,13 @@ class VHDAConfig:
     """Without it there is no z^(g), and the goal is neither read nor decoded (Table 2)."""
     features: Literal["all", "words", "acts"] = "all"
     """VHCR has the words alone, with z^(c) and z^(u). VHUS has no words, and only z^(s)."""
+    conversation_in_context: bool = False
+    """The context LSTM reads z^(c) at every turn."""
+    dropout_in_encoders: bool = False
+    """Words and acts are dropped before their encoders, and features before the posteriors too.
+    q(z^(c)) then reads the whole text with an encoder of its own."""
+    freeze_vectors: bool = False
+    """Pretrained word vectors, where there are any, stay as they are."""
 
     word_size: int = 300
     ngram_size: int = 100
@@ -34,7 +41,7 @@ class VHDAConfig:
     context_size: int = 1000
     decoder_size: int = 1000
     hidden_size: int = 500
-    """Of the feed-forward networks: priors, posteriors, and the speaker and act decoders."""
+    """Of the priors, the posteriors, and the speaker and act decoders. With 0 they are linear."""
 
     conversation_latent: int = 200
     speaker_latent: int = 100
@@ -61,13 +68,13 @@ class VHDAConfig:
         def ending(suffix: str) -> str:
             return " ".join(name for name in vars(self) if name.endswith(suffix))
 
-        require_within(self, ending("_size"), 2)
+        require_within(self, ending("_size").replace("hidden_size", ""), 2)
         for name in ("act", "goal", "state", "utterance", "conversation"):
             if (size := getattr(self, f"{name}_size")) % 2:
                 raise UserError(f"{name}_size is {size}, but must be even: a half reads each way.")
         require_within(self, ending("_latent"), 1)
         require_within(self, ending("_dropout"), 0, 1)
-        require_within(self, "mi_weight anneal_dialogs anneal_epochs", 0)
+        require_within(self, "hidden_size mi_weight anneal_dialogs anneal_epochs", 0)
         if self.grounded and self.features != "all":
             raise UserError(f"features is {self.features}, but a grounded model needs all.")
 
@@ -128,18 +135,40 @@ _PRESETS = {
     "paper": (VHDAConfig(), TrainingConfig()),
 }
 
-MODELS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "vhda-paper": ({}, {}),
-    "vhcr": ({"features": "words", "mi_weight": 0.0}, {}),
-    "vhus": ({"features": "acts", "mi_weight": 0.0}, {}),
+_AUTHORS: dict[str, Any] = {
+    "conversation_in_context": True,
+    "dropout_in_encoders": True,
+    "freeze_vectors": True,
+    "hidden_size": 0,
+    "goal_dropout": 0.16,
+    "state_dropout": 0.26,
+    "utterance_dropout": 0.41,
+    "word_dropout": 0.66,
+    "stop_on": "training",
+}
+"""Where the authors' code adds to the paper, or differs from it."""
+_AUTHORS_SCHEDULE: dict[str, Any] = {
+    "anneal_epochs": None,
+    "learning_rate": 1e-3,
+    "average_decay": 0.0,
+    "max_steps": 20_000,
+    "validate_every": 100,
+    "patience": 6,
+}
+
+MODELS: dict[str, dict[str, Any]] = {
+    "vhda-paper": _AUTHORS,
+    "vhcr": _AUTHORS | {"features": "words", "mi_weight": 0.0},
+    "vhus": _AUTHORS | {"features": "acts", "mi_weight": 0.0},
     # With half its words dropped the decoder cannot write fluently, so ordinary regularisers
     # take over from word dropout.
-    "vhda": ({"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.5}, {"weight_decay": 0.6}),
+    "vhda": {"grounded": True, "word_dropout": 0.1, "unit_dropout": 0.5, "weight_decay": 0.6},
 }
 
 
 def preset(name: str = "small", *, model: str = "vhda") -> tuple[VHDAConfig, TrainingConfig]:
     """The settings of `--preset name --model model`."""
-    config, training = named("preset", name, _PRESETS)
-    of_config, of_training = named("model", model, MODELS)
-    return replace(config, **of_config), replace(training, **of_training)
+    sizes, settings = named("preset", name, _PRESETS), named("model", model, MODELS)
+    if model != "vhda" and name != "tiny":
+        settings = settings | _AUTHORS_SCHEDULE
+    return override(*sizes, settings)

@@ -102,6 +102,9 @@ class Encoders(nn.Module):
         self.goal = SequenceEncoder(config.goal_size)
         self.state = SequenceEncoder(config.state_size)
         self.utterance = SequenceEncoder(config.utterance_size)
+        if config.dropout_in_encoders:
+            self.whole_utterance = SequenceEncoder(config.utterance_size)
+            self.dropped_act = self.param("dropped_act", normal, (1, config.act_size))
 
     def inventory(self, read: Int[Array, " read"] | None = None) -> Inventory:
         """`read` lists the tokens that will be read. By default all spoken ones stand in order."""
@@ -121,6 +124,14 @@ class Encoders(nn.Module):
         gates = inventory.utterance_gates[inventory.places[words.ids]]
         return self.utterance.read(gates, words.packing)
 
+    def read_for_conversation(
+        self, inventory: Inventory, words: Sequences, count: int
+    ) -> Float[Array, "count utterance"]:
+        """With `dropout_in_encoders`, what q(z^(c)) has in place of h^(u)."""
+        return self.whole_utterance(
+            inventory.inputs, inventory.places[words.ids], words.packing, count
+        )
+
     def features(
         self,
         inventory: Inventory,
@@ -130,13 +141,19 @@ class Encoders(nn.Module):
         words: Sequences | Memory,
         conversation: Float[Array, "turns latent"],
     ) -> dict[str, Array]:
-        """h^(r), h^(g), h^(s) and h^(u) of each turn, by level. z^(c) is the query."""
+        """h^(r), h^(g), h^(s) and h^(u) of each turn, by level. z^(c) is the query.
+
+        A dropped act has the number after the last act's.
+        """
         count, observed = len(speakers), self.config.observed
         conversation = conversation * self.config.has_conversation
         found = {"speaker": self.speakers[speakers]}
+        acts = inventory.acts
+        if self.config.dropout_in_encoders:
+            acts = jnp.concatenate([acts, self.dropped_act])
         for level, encoder, sets in (("goal", self.goal, goals), ("state", self.state, states)):
             if level in observed:
-                found[level] = encoder(inventory.acts, sets.ids, sets.packing, count, conversation)
+                found[level] = encoder(acts, sets.ids, sets.packing, count, conversation)
         if "utterance" in observed:
             read = words if isinstance(words, Memory) else self.read_utterances(inventory, words)
             found["utterance"] = self.utterance.pool(read, count, conversation)
@@ -144,13 +161,13 @@ class Encoders(nn.Module):
 
 
 class ContextEncoder(nn.Module):
-    """h_t = C(h_(t-1), v_(t-1)), where v joins the features of a turn."""
+    """h_t = C(h_(t-1), v_(t-1)), where v joins the features of a turn, and maybe z^(c)."""
 
     config: VHDAConfig
 
     def setup(self) -> None:
         size, normal = self.config.context_size, nn.initializers.normal(0.1)
-        self.input = Dense(4 * size)
+        self.input, self.conversation = Dense(4 * size), Dense(4 * size, use_bias=False)
         self.recurrent = self.param("recurrent", nn.initializers.lecun_normal(), (size, 4 * size))
         self.opening = self.param("opening", normal, (4 * size,))  # In place of v_0, projected.
         sizes = {level: getattr(self.config, f"{level}_size") for level in self.config.observed}
@@ -158,28 +175,46 @@ class ContextEncoder(nn.Module):
             level: self.param(f"dropped_{level}", normal, (size,)) for level, size in sizes.items()
         }
 
-    def start(self, rows: int) -> LSTMState:
+    def start(self, conversation: Float[Array, "rows latent"]) -> LSTMState:
         """h_1, the context of a dialog's first turn."""
-        gates = jnp.broadcast_to(self.opening, (rows, len(self.opening)))
-        return lstm_update(gates, jnp.zeros((rows, self.config.context_size)))
+        cell = jnp.zeros((len(conversation), self.config.context_size))
+        return lstm_update(self.opening + self._steady(conversation), cell)
 
-    def step(self, state: LSTMState, features: dict[str, Array]) -> LSTMState:
+    def step(
+        self,
+        state: LSTMState,
+        features: dict[str, Array],
+        conversation: Float[Array, "rows latent"],
+    ) -> LSTMState:
         gates = self._project(features) + times(self, "recurrent", state.hidden, self.recurrent)
-        return lstm_update(gates, state.cell)
+        return lstm_update(gates + self._steady(conversation), state.cell)
 
-    def __call__(
-        self, features: dict[str, Array], dropped: Bool[Array, "turns 4"], lanes: Sequences
-    ) -> Float[Array, "turns context"]:
-        """h_t for every turn of observed dialogs: `start`, then `step`, as one scan."""
-        kept = {
+    def drop(self, features: dict[str, Array], dropped: Bool[Array, "turns 4"]) -> dict[str, Array]:
+        """`features`, with a learnt vector for each one that is `dropped`."""
+        return {
             level: jnp.where(dropped[:, index, None], self.stand_ins[level], features[level])
             for index, level in enumerate(LEVELS)
             if level in features
         }
-        starts = jnp.asarray(lanes.packing.starts)
-        gates = jnp.where(starts[..., None], self.opening, self._project(kept)[lanes.ids - 1])
+
+    def __call__(
+        self,
+        features: dict[str, Array],
+        conversation: Float[Array, "dialogs latent"],
+        lanes: Sequences,
+    ) -> Float[Array, "turns context"]:
+        """h_t for every turn of observed dialogs: `start`, then `step`, as one scan."""
+        starts, projected = jnp.asarray(lanes.packing.starts), self._project(features)
+        gates = jnp.where(starts[..., None], self.opening, projected[lanes.ids - 1])
+        gates += self._steady(conversation)[lanes.packing.sequence]
         hidden = lstm_scan(self.recurrent, gates, starts).reshape(starts.size, -1)
-        return jax.ops.segment_sum(hidden, lanes.ids.ravel(), len(dropped))
+        return jax.ops.segment_sum(hidden, lanes.ids.ravel(), len(projected))
+
+    def _steady(self, conversation: Array) -> Array:
+        """What z^(c) adds to the gates at every turn."""
+        if self.config.conversation_in_context and self.config.has_conversation:
+            return self.conversation(conversation)
+        return jnp.zeros((len(conversation), 1))
 
     def _project(self, features: dict[str, Array]) -> Array:
         return self.input(

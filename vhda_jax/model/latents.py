@@ -9,8 +9,11 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from vhda_jax.core.gaussian import Gaussian, gaussian_kl, reparameterise
 from vhda_jax.core.products import Dense
-from vhda_jax.model.batches import Batch
+from vhda_jax.model.batches import Batch, Sequences
 from vhda_jax.model.config import LEVELS, VHDAConfig
+
+_GOALS, _STATES = 1 << 29, 1 << 30
+"""Added to an act's position, so that it does not share the noise of its turn's word there."""
 
 
 class FeedForward(nn.Module):
@@ -19,8 +22,9 @@ class FeedForward(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Float[Array, "*batch input"]) -> Float[Array, "*batch size"]:
-        hidden = jnp.tanh(Dense(self.hidden_size, name="hidden")(inputs))
-        return Dense(self.size, name="output")(hidden)
+        if self.hidden_size:
+            inputs = jnp.tanh(Dense(self.hidden_size, name="hidden")(inputs))
+        return Dense(self.size, name="output")(inputs)
 
 
 class GaussianNetwork(nn.Module):
@@ -90,6 +94,9 @@ class Noise(NamedTuple):
     chain: dict[str, Array]
     dropped_features: Bool[Array, "turns 4"]
     dropped_words: Bool[Array, "steps lanes"]
+    """For the word decoder: whether the word before a cell's is dropped."""
+    dropped_acts: dict[str, Array]
+    """For the goal's and the state's encoders, with `dropout_in_encoders`."""
     context_scale: Float[Array, "turns context"]
     decoder_scale: Float[Array, "turns hidden"]
     """Inverted dropout masks. One serves all the words of a turn."""
@@ -113,14 +120,22 @@ def draw_noise(config: VHDAConfig, batch: Batch, key: PRNGKeyArray, *, dropout: 
 
     conversation, dialog_keys = jax.vmap(for_dialog)(batch.dialogs)
     turn_keys = fold_in(dialog_keys[batch.turns.sequence], batch.turns.position)
-    chain, dropped_features, scale, words_keys = jax.vmap(for_turn)(turn_keys)
-    words = batch.words.packing
-    word_keys = fold_in(words_keys[words.sequence.ravel()], words.position.ravel())
-    dropped_words = jax.vmap(jax.random.uniform)(word_keys) < config.word_dropout * dropout
+    chain, dropped_features, scale, item_keys = jax.vmap(for_turn)(turn_keys)
+
+    def dropped(items: Sequences, rate: float, offset: int = 0) -> Array:
+        turn, position = items.packing
+        keys = fold_in(item_keys[turn.ravel()], position.ravel() + offset)
+        return jax.vmap(jax.random.uniform)(keys).reshape(turn.shape) < rate * dropout
+
+    act_rate = config.goal_dropout * config.dropout_in_encoders  # The authors' rate for both sets.
     return Noise(
         conversation,
         chain,
         dropped_features,
-        dropped_words.reshape(words.sequence.shape),
+        dropped(batch.words, config.word_dropout),
+        {
+            "goal": dropped(batch.goals, act_rate, _GOALS),
+            "state": dropped(batch.states, act_rate, _STATES),
+        },
         *jnp.split(scale, [config.context_size], axis=-1),
     )

@@ -15,7 +15,7 @@ from vhda_jax.model.config import VHDAConfig
 from vhda_jax.model.decoders import LabelDecoders, LabelLogits, Realised, WordDecoder
 from vhda_jax.model.encoders import ContextEncoder, Encoders, Inventory, Tables
 from vhda_jax.model.latents import Chain, GaussianNetwork, LatentChain, Noise, draw_noise
-from vhda_jax.model.vocabulary import END_OF_DIALOG, UNKNOWN, USER
+from vhda_jax.model.vocabulary import END_OF_DIALOG, END_OF_TURN, UNKNOWN, USER
 
 
 class Costs(NamedTuple):
@@ -47,15 +47,21 @@ class VHDA(nn.Module):
         self.labels = LabelDecoders(config)
         self.words = WordDecoder(config, self.tables)
 
-    def infer_conversation(self, batch: Batch, utterances: Memory | None = None) -> Gaussian:
+    def infer_conversation(
+        self, batch: Batch, inventory: Inventory | None = None, utterances: Memory | None = None
+    ) -> Gaussian:
         """q(z^(c) | h^(u)_1..T), from the words alone. There is no z^(c) yet to be the query."""
         if not self.config.has_conversation:
             zeros = jnp.zeros((len(batch.dialogs), self.config.conversation_latent))
             return Gaussian(zeros, zeros + 1)
-        if utterances is None:
+        turns = len(batch.speakers)
+        if inventory is None:
             inventory = self.encoders.inventory(batch.tokens)
-            utterances = self.encoders.read_utterances(inventory, batch.words)
-        pooled = self.encoders.utterance.pool(utterances, len(batch.speakers))
+        if self.config.dropout_in_encoders:
+            pooled = self.encoders.read_for_conversation(inventory, batch.words, turns)
+        else:
+            utterances = utterances or self.encoders.read_utterances(inventory, batch.words)
+            pooled = self.encoders.utterance.pool(utterances, turns)
         projected = self.conversation.project(pooled)[batch.lanes.ids]
         memory = self.conversation.read(projected, batch.lanes.packing)
         return self.conversation_posterior(self.conversation.pool(memory, len(batch.dialogs)))
@@ -66,18 +72,21 @@ class VHDA(nn.Module):
         """Every input of the context is observed, so all but its scan runs on all turns at once."""
         speakers, dialog_of_turn = batch.speakers, batch.turns.sequence
         inventory, utterances = self.encoders.inventory(batch.tokens), None
+        seen = self._as_seen(batch, noise) if self.config.dropout_in_encoders else batch
         if "utterance" in self.config.observed:
-            utterances = self.encoders.read_utterances(inventory, batch.words)
-        posterior = self.infer_conversation(batch, utterances)
+            utterances = self.encoders.read_utterances(inventory, seen.words)
+        posterior = self.infer_conversation(batch, inventory, utterances)
         if conversation is None:
             conversation = reparameterise(posterior, noise.conversation)
         query = conversation[dialog_of_turn]
 
         features = self.encoders.features(
-            inventory, speakers, batch.goals, batch.states, utterances or batch.words, query
+            inventory, speakers, seen.goals, seen.states, utterances or seen.words, query
         )
-        context = self.context(features, noise.dropped_features, batch.lanes) * noise.context_scale
-        chain = self.chain(context, query, noise.chain, features)
+        kept = self.context.drop(features, noise.dropped_features)
+        context = self.context(kept, conversation, batch.lanes) * noise.context_scale
+        evidence = kept if self.config.dropout_in_encoders else features
+        chain = self.chain(context, query, noise.chain, evidence)
         # The closing pseudo-turn has a speaker and nothing else.
         is_turn = speakers != END_OF_DIALOG
         kl = {k: cost if k == "speaker" else cost * is_turn for k, cost in chain.kl.items()}
@@ -90,15 +99,35 @@ class VHDA(nn.Module):
         kl["conversation"] = gaussian_kl(posterior, standard) * (batch.dialogs >= 0)
         return Costs(reconstruction, kl, posterior, conversation)
 
-    def foresee(self, batch: Batch, noise: Noise) -> LabelLogits:
-        """Each turn's labels from the turns before it alone: every latent comes from its prior."""
-        inventory = self.encoders.inventory(batch.tokens)
-        query = noise.conversation[batch.turns.sequence]
+    def foresee(self, batch: Batch, noise: Noise, seeing: bool = False) -> LabelLogits:
+        """Each turn's labels from the turns before it alone: every latent comes from its prior.
+
+        `seeing` takes the posteriors instead, which are given the turn itself.
+        """
+        inventory, conversation = self.encoders.inventory(batch.tokens), noise.conversation
+        if seeing:
+            conversation = reparameterise(self.infer_conversation(batch, inventory), conversation)
+        query = conversation[batch.turns.sequence]
         features = self.encoders.features(
             inventory, batch.speakers, batch.goals, batch.states, batch.words, query
         )
-        context = self.context(features, noise.dropped_features, batch.lanes)
-        return self.labels(inventory, self.chain(context, query, noise.chain))
+        context = self.context(features, conversation, batch.lanes)
+        chain = self.chain(context, query, noise.chain, features if seeing else None)
+        return self.labels(inventory, chain)
+
+    def _as_seen(self, batch: Batch, noise: Noise) -> Batch:
+        """With its dropped words and acts replaced. The encoder misses what the decoder does."""
+
+        def without(items: Sequences, dropped: Array, stand_in: int) -> Sequences:
+            return items._replace(ids=jnp.where(dropped, stand_in, items.ids))
+
+        # The cell after a turn's end is another turn's, so the end is never dropped.
+        no_act, words = self.tables.act_count, jnp.roll(noise.dropped_words, -1, axis=0)
+        return batch._replace(
+            words=without(batch.words, words & (batch.words.ids != END_OF_TURN), UNKNOWN),
+            goals=without(batch.goals, noise.dropped_acts["goal"], no_act),
+            states=without(batch.states, noise.dropped_acts["state"], no_act),
+        )
 
     def _reconstruction(
         self, inventory: Inventory, chain: Chain, batch: Batch, noise: Noise

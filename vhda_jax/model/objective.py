@@ -69,12 +69,15 @@ def loss(
 
 
 def foresee_acts(
-    model: VHDA, params: Any, batch: Batch, *, key: PRNGKeyArray
+    model: VHDA, params: Any, batch: Batch, *, key: PRNGKeyArray, seeing: bool = False
 ) -> Float[Array, "turns acts"]:
-    """The log odds of each turn's acts, from the turns before and one draw of the priors."""
+    """The log odds of each turn's acts, from the turns before and one draw of the priors.
+
+    `seeing` draws from the posteriors, which know the answer. The authors' code measures so.
+    """
     batch = jax.tree.map(jnp.asarray, batch)
     noise = draw_noise(model.config, batch, key, dropout=False)
-    logits: Any = model.apply({"params": params}, batch, noise, method=VHDA.foresee)
+    logits: Any = model.apply({"params": params}, batch, noise, seeing, method=VHDA.foresee)
     return jnp.where(jnp.asarray(model.tables.can_make)[batch.speakers], logits.state, -jnp.inf)
 
 

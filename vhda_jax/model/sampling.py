@@ -96,7 +96,10 @@ def _sample(
     writer = writer_of(bound, inventory)
     draft = partial(draft_turns, model, variables, sampling, inventory, writer, choose_acts)
     observe = partial(observe_turns, model, variables, sampling, inventory)
-    opening, blank = bound.context.start(width), blank_draft(model.tables, sampling)
+    openings, blank = bound.context.start(conversation), blank_draft(model.tables, sampling)
+
+    def opening(dialogs: Array) -> LSTMState:
+        return jax.tree.map(lambda part: part[dialogs], openings)
 
     def advance(carry: tuple[_Rows, Samples]) -> tuple[_Rows, Samples]:
         rows, samples = carry
@@ -131,21 +134,15 @@ def _sample(
         observed = jax.lax.cond(
             kept.any(), observe, lambda old, *_: old, rows.context, latent, drafts
         )
-        context = jax.tree.map(
-            lambda first, old, new: jnp.where(
-                over[:, None], first, jnp.where(kept[:, None], new, old)
-            ),
-            opening,
-            rows.context,
-            observed,
-        )
         dialog = jnp.where(over, rows.dialog.max() + jnp.cumsum(over), rows.dialog)
+        context = _where(over, opening(dialog), _where(kept, observed, rows.context))
         return _Rows(dialog, jnp.where(refused & ~over, attempt, 0), context), samples
 
     turns = _repeated(blank, sampling.max_turns + 1)
     faults = jax.eval_shape(verdict, *_repeated((turns, jnp.int32(0), blank), width)).shape[1]
     empty = Samples(turns, jnp.int32(0), jnp.bool(False), jnp.zeros(faults, jnp.int32))
-    start = _Rows(jnp.arange(width), jnp.zeros(width, jnp.int32), opening), _repeated(empty, total)
+    first = jnp.arange(width)
+    start = _Rows(first, jnp.zeros(width, jnp.int32), opening(first)), _repeated(empty, total)
     return jax.lax.while_loop(lambda carry: carry[0].dialog.min() < count, advance, start)[1]
 
 
@@ -193,7 +190,7 @@ def sample_next_turns(
                 index < lengths, observe_turns(*shared, context, conversation, turn), context
             )
 
-        context = jax.lax.fori_loop(0, lengths.max(), read, bound.context.start(len(lengths)))
+        context = jax.lax.fori_loop(0, lengths.max(), read, bound.context.start(conversation))
         previous = jax.tree.map(lambda part: part[jnp.arange(len(lengths)), lengths - 1], turns)
 
         def try_again(carry: tuple[Array, Draft, Array]) -> tuple[Array, Draft, Array]:

@@ -217,4 +217,4 @@ def observe_turns(
         words,
         conversation,
     )
-    return bound.context.step(context, features)
+    return bound.context.step(context, features, conversation)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -30,6 +30,8 @@ class TrainingConfig:
     validate_every: int = 100
     patience: int = 10
     """Stop after this many validations without a new best."""
+    stop_on: Literal["validation", "training"] = "validation"
+    """Which split's loss marks the best checkpoint. On training, a model goes on to memorise."""
 
     def __post_init__(self) -> None:
         require_within(self, "batch_size max_steps validate_every patience", 1)

@@ -49,15 +49,18 @@ class History(msgspec.Struct):
         rows = self.rows
         return rows[-1].validation["loss"] if rows and rows[-1].step == self.step else None
 
+    @property
+    def means(self) -> dict[str, float]:
+        count = self.step - (self.scheduled[-1].step if self.scheduled else 0)
+        return {name: total / count for name, total in self.sums.items()}
+
     def add_step(self, terms: dict[str, float]) -> None:
         self.step += 1
         self.closing = None
         self.sums = {name: self.sums.get(name, 0.0) + value for name, value in terms.items()}
 
     def add_validation(self, figures: dict[str, float], *, scheduled: bool) -> None:
-        count = self.step - (self.scheduled[-1].step if self.scheduled else 0)
-        means = {name: total / count for name, total in self.sums.items()}
-        row = Row(self.step, round(self.seconds, 1), means, figures)
+        row = Row(self.step, round(self.seconds, 1), self.means, figures)
         if scheduled:
             self.scheduled, self.sums = [*self.scheduled, row], {}
         else:

@@ -259,6 +259,8 @@ class _Loop:
     def _validate(self, state: TrainState) -> None:
         figures = self._finite(self._task.validate(state.average), self.history.step)
         figures |= {RANK: -float(self.history.step)} if self._task.keeps_latest else {}
+        if self._config.stop_on == "training":
+            figures |= {RANK: self.history.means[self._task.training_loss]}
         self.history.add_validation(figures, scheduled=self._on_schedule())
         logger.info("%s", _describe(self.history.rows[-1]))
 

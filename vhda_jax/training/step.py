@@ -132,6 +132,8 @@ class Task:
     marks the best checkpoint."""
     keeps_latest: bool = False
     """Whether the latest checkpoint counts as the best, whatever those figures are."""
+    training_loss: str = "loss"
+    """The term of `loss` that takes their place if the run is to stop on the training split."""
     warmup_steps: int = 0
     """Patience is not spent before this step."""
     mesh: Mesh = field(default_factory=single_device_mesh)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from dvam_jax.config import MODELS, preset
-from dvam_jax.generation import generate
+from dvam_jax.generation import default_method, generate
 from dvam_jax.metrics import evaluate, perplexity, score, split_to_score
 from dvam_jax.run_folder import Run, load_run, spent
 from dvam_jax.texts import Texts
@@ -38,8 +38,6 @@ Figures = dict[str, Any]
 _SCORES = "scores.json"
 
 _JUDGE = "lm"
-_UNTRUNCATED = Decoding(min_p=0.0)
-"""With rare words barred, the figures would tell more of the bar than of the models."""
 _BOUNDS = {
     "Model": ("", ""),
     "Rec": ("rec", ".1f"),
@@ -140,6 +138,11 @@ def _table(columns: Mapping[str, tuple[str, str]], rows: Mapping[str, Figures]) 
     return grid(list(columns), lines, figures=True) + "\n"
 
 
+def _untruncated(run: Run) -> Decoding:
+    """With rare words barred, the figures would tell more of the bar than of the models."""
+    return Decoding(method=default_method(run.config), min_p=0.0)
+
+
 def compare(
     study: Study, models: Sequence[str], *, split: str | None, num: int, samples: int, seed: int
 ) -> str:
@@ -158,16 +161,17 @@ def compare(
     rows: dict[str, Figures] = {}
 
     def measure(run: Run, judge: Run) -> Figures:
-        sentences = list(generate(run, num, seed=seed, decoding=_UNTRUNCATED))
+        sentences = list(generate(run, num, seed=seed, decoding=_untruncated(run)))
         write_sentences(sentences, study.folder / run.manifest.model / "samples.txt")
         figures = evaluate(run, split, samples=samples, seed=seed)
         return figures | {"samples": sample_figures(sentences, judge)}
 
     with study.held("comparison"):
         judge = study.trained(_JUDGE, _JUDGE)
-        how = held_out, num, samples, seed, _UNTRUNCATED, NGRAMS, fingerprint(judge.params)
+        judged_by = fingerprint(judge.params)
         for model in models:
             run = judge if model == _JUDGE else study.trained(model, model)
+            how = held_out, num, samples, seed, _untruncated(run), NGRAMS, judged_by
             rows[model] = study.scored(model, run, how, partial(measure, run, judge))
             if model == _JUDGE:
                 chosen = np.random.default_rng(seed).permutation(len(held_out))[:num]
@@ -203,6 +207,8 @@ def _comparison_tables(study: Study, rows: dict[str, Figures], real: Figures) ->
     parts.append(
         f"{judge['samples']['sentences']:,} sentences from each prior, with no word or code "
         f"barred, beside {real['sentences']:,} real ones. Up to {NGRAMS:,} n-grams are counted."
+        + " DVAM's words are the likeliest, given its codes."
+        * ("dvam" in rows)
     )
     return "\n\n".join(part.strip() for part in [*parts, _table(_SAMPLES, samples)]) + "\n"
 
