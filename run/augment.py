@@ -12,6 +12,7 @@ import tyro
 from run._cli import run_command
 from run._flags import GoalFlags, InputFlags, KeepPersonal, OutputName, Overwrite, check_output
 from run._jax import use_compilation_cache
+from vhda_jax.core.chat import Server
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import names_folder
 
@@ -35,11 +36,12 @@ class Arguments:
     ratio: float | None = None
     """Or how many for each training dialog."""
     method: str = "auto"
-    """auto, mix, recombine, compose, vhda, vhda-paper, substitute, eda or duplicate. Steps may
-    follow: vhda+reword. auto is mix, the best measured, or vhda with --run, --preset or
+    """auto, mix, recombine, compose, llm, vhda, vhda-paper, substitute, eda or duplicate. Steps
+    may follow: vhda+reword. auto is mix, the best measured, or vhda with --run, --preset or
     --steps."""
     run: Path | None = None
-    """The model's folder; by default runs/<dataset>-<model>. A run of this data there is reused."""
+    """The folder of the model, or of llm's replies; by default runs/<dataset>-<method>. A run of
+    this data there is reused."""
     preset: Literal["tiny", "small", "paper"] | None = None
     """The size of the model, if one has to be trained; by default small."""
     steps: int | None = None
@@ -56,6 +58,7 @@ class Arguments:
     report: bool = True
     """Leave an HTML page beside --out, by which to judge the new dialogs and choose among them."""
     aim: tyro.conf.OmitArgPrefixes[GoalFlags] = field(default_factory=GoalFlags)
+    server: tyro.conf.OmitArgPrefixes[Server] = field(default_factory=Server)
     inputs: tyro.conf.OmitArgPrefixes[InputFlags] = field(default_factory=InputFlags)
 
 
@@ -78,8 +81,8 @@ def command(arguments: Arguments) -> None:
     with_model = (arguments.run, arguments.preset, arguments.steps) != (None, None, None)
     method = method_named(arguments.method, with_model=with_model)
     run = (arguments.run or default_run(corpus, method.model)) if method.model else None
-    if run:
-        _spare_run(out, run)
+    if run or method.word:
+        _spare_run(out, run or arguments.run or default_run(corpus, "llm"))
     review, report = Review(), None
     if arguments.report:
         report = AugmentReport(
@@ -104,6 +107,7 @@ def command(arguments: Arguments) -> None:
         goals=arguments.aim.read(corpus, arguments.inputs.encoding),
         keep_personal=arguments.keep_personal,
         review=review,
+        server=arguments.server,
     )
     dialogs = report.watch(dialogs) if report else dialogs
     count = save_dialogs(

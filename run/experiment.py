@@ -9,6 +9,7 @@ import tyro
 from run._cli import exit_if_failed, run_command
 from run._flags import InputFlags
 from run._jax import use_compilation_cache
+from vhda_jax.core.chat import Server
 from vhda_jax.evaluation import Plan
 
 
@@ -32,6 +33,7 @@ class Arguments(Plan):
     """Jobs at a time; by default one for each core, or one in all on an accelerator."""
     report: bool = True
     """Leave report.html, with the gains, the verdicts and each method's dialogs."""
+    server: tyro.conf.OmitArgPrefixes[Server] = field(default_factory=Server)
     inputs: tyro.conf.OmitArgPrefixes[InputFlags] = field(default_factory=InputFlags)
 
 

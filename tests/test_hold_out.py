@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from vhda_jax.augment import augment, fit, methods
+from vhda_jax.augment import Server, augment, fit, methods
 from vhda_jax.corpus import Corpus, read_dialogs, write_dialogs
 from vhda_jax.corpus.loading import hold_out
 from vhda_jax.evaluation import Plan
@@ -39,7 +39,8 @@ def test_every_command_holds_out_the_same_dialogs(lone, seed, tmp_path, monkeypa
     monkeypatch.setattr(methods, "ensure_trained", lambda *_, **__: None)
     monkeypatch.setattr(methods, "draw_dialogs", lambda _, request, review: request)
     for method in methods.METHODS:
-        request = augment(lone, method=method.name, ratio=2, seed=seed)
+        server = Server(base_url="http://127.0.0.1:1/v1") if method.word else None
+        request = augment(lone, method=method.name, ratio=2, seed=seed, server=server)
         assert (request.train, request.num) == (held.train, 54)
 
 

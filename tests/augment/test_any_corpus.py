@@ -23,7 +23,9 @@ VALUES = [
 ]
 FRAMES = ["{}", "I want {}.", "To {}. Thanks!", "A {} one, any {slot}", "{}? No. {}!", "{}s", "Hm."]
 SLOTS = ["city", "pick-up branch", "hotel-name", "hotel-day", "名称", "n"]
-NAMES = [each.name for each in METHODS if not each.model] + ["duplicate+" + "+".join(STEPS)]
+NAMES = [each.name for each in METHODS if not (each.model or each.word)] + [
+    "duplicate+" + "+".join(STEPS)
+]
 EDITS = [name for name in NAMES if name != "compose"]
 
 

@@ -2,6 +2,7 @@
 
 from vhda_jax.augment.methods import augment
 from vhda_jax.augment.screening import Review
+from vhda_jax.core.chat import Server
 from vhda_jax.core.settings import Decoding
 from vhda_jax.generator.generation import Tally, generate
 from vhda_jax.generator.goals import missing_values
@@ -15,6 +16,7 @@ from vhda_jax.generator.training import fit
 __all__ = [
     "Decoding",
     "Review",
+    "Server",
     "SimulatedUser",
     "SimulatedUsers",
     "Tally",

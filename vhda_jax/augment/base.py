@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from vhda_jax.core.chat import Server
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus.dialog import Dialog, Ontology
 from vhda_jax.generator.goals import Goal
@@ -26,7 +27,8 @@ class Request:
     num: int
     seed: int
     run: Path | None = None
-    """The trained run, for a method that names a `model`."""
+    """The trained run, for a method that names a `model`, or the folder of one that can `word`."""
+    server: Server | None = None
     goals: tuple[Goal, ...] = ()
     """A method with a model aims at these itself. Any other's dialogs are aimed afterwards."""
     keep_personal: bool = False
@@ -61,6 +63,8 @@ class Method:
     """The model to train first, if any. It checks its dialogs as it draws them."""
     copies: bool = False
     """Whether a dialog may say just what a real one does."""
+    word: Callable[[Request, Iterator[Dialog]], Iterator[Dialog]] | None = None
+    """Has a language model word the dialogs, once they are checked and have made-up details."""
 
 
 def in_rounds(items: Sequence[T], rng: random.Random) -> Iterator[T]:

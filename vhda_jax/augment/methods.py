@@ -9,6 +9,7 @@ from vhda_jax.augment import mix, vhda
 from vhda_jax.augment.base import Method, Request
 from vhda_jax.augment.recombine import STEPS, followed_by
 from vhda_jax.augment.screening import Review, draw_dialogs
+from vhda_jax.core.chat import Server
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import require_seed
 from vhda_jax.corpus.dialog import Corpus, Dialog
@@ -26,6 +27,7 @@ _LISTED = (
     "mix:METHOD",
     "vhda:PAPER_METHOD",
     "vhda:METHOD",
+    "llm:METHOD",
 )
 METHODS: tuple[Method, ...] = tuple(resolve_name(f"{__package__}.{each}") for each in _LISTED)
 AUTO = mix.METHOD
@@ -42,6 +44,18 @@ def method_named(name: str, *, with_model: bool = False) -> Method:
         raise UserError(f"There is no step {quoted(unknown[0])}. Choose from {', '.join(STEPS)}.")
     method = known[first]
     return followed_by(method, steps, name="+".join([method.name, *steps])) if steps else method
+
+
+def require_server_suits(methods: Sequence[Method], server: Server | None) -> None:
+    """An address must be given just where a method would use it."""
+    needed, given = any(method.word for method in methods), bool(server and server.base_url)
+    if needed and not given:
+        raise UserError(
+            "llm needs a language model's server. Parts of your dialogs are sent to it, so name it "
+            "yourself, as in --base-url http://127.0.0.1:8080/v1."
+        )
+    if given and not needed:
+        raise UserError("Only the method llm uses a server. Choose it, or leave out --base-url.")
 
 
 def how_many(real: int, num: int | None, ratio: float | None) -> int:
@@ -72,6 +86,7 @@ def augment(
     goals: Sequence[AnyGoal] = (),
     keep_personal: bool = False,
     review: Review | None = None,
+    server: Server | None = None,
 ) -> Iterator[Dialog]:
     """Exactly `num` new dialogs, or `ratio` for each training dialog (by default one).
 
@@ -82,11 +97,14 @@ def augment(
     A method that needs a model first trains it in `run`, by `preset` (small) and `steps`, or takes
     the run of this corpus that is there. Given any of the three, `auto` is such a method.
 
+    `llm` sends parts of the dialogs to `server`, and keeps its replies and a tracker in `run`.
+
     A corpus without a validation split first gives up the dialogs that training holds out: no
     method sees them, and `ratio` does not count them.
     """
     with_model = (run, preset, steps) != (None, None, None)
     chosen = method_named(method, with_model=with_model)
+    require_server_suits([chosen], server)
     if not corpus.train:
         raise UserError(f"{corpus.name}: has no training dialogs.")
     require_seed(seed)
@@ -97,6 +115,13 @@ def augment(
         folder = default_run(corpus, chosen.model) if run is None else Path(run)
         size = "small" if preset is None else preset
         ensure_trained(corpus, folder, model=chosen.model, preset=size, steps=steps, seed=seed)
+    elif chosen.word is not None:
+        if keep_personal or (preset, steps) != (None, None):
+            raise UserError(
+                f"{chosen.name} takes no preset or steps, and never keeps personal details, which "
+                "would be sent to the server."
+            )
+        folder = default_run(corpus, "llm") if run is None else Path(run)
     elif with_model:
         raise UserError(f"{chosen.name} trains no model, so it takes no run, preset or steps.")
     request = Request(
@@ -105,6 +130,7 @@ def augment(
         num=num,
         seed=seed,
         run=folder,
+        server=server,
         goals=aims,
         keep_personal=keep_personal,
     )

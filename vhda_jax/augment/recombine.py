@@ -34,7 +34,7 @@ _ATTEMPTS = 4
 def reword(turns: Turns, bank: TemplateBank, rng: random.Random) -> Turns:
     """The same labels, in other clauses."""
     edited = list(turns)
-    for index, asides in _plain(turns, bank).items():
+    for index, asides in bank.plain(turns).items():
         turn = turns[index]
         if rng.random() < _REWORDED and (
             text := bank.say(turn.acts, context_at(turns, index), rng, asides)
@@ -45,7 +45,7 @@ def reword(turns: Turns, bank: TemplateBank, rng: random.Random) -> Turns:
 
 def withhold(turns: Turns, bank: TemplateBank, rng: random.Random) -> Turns:
     """Of several wishes in a turn, the user gives one only when asked for it."""
-    for index, asides in reversed(_plain(turns, bank).items()):
+    for index, asides in reversed(bank.plain(turns).items()):
         turn, context = turns[index], context_at(turns, index)
         known = {act.slot for act in context.goal} | context.asked
         informs = [act for act in turn.acts if act.sets_goal]
@@ -72,7 +72,7 @@ def waive(turns: Turns, bank: TemplateBank, rng: random.Random) -> Turns:
         searching = [index for index, turn in enumerate(turns) if _could_add(turn, slot, bank)]
         if not searching or rng.random() >= _WAIVED or not _is_left_open(turns, slot, bank):
             continue
-        plain = _plain(turns, bank)
+        plain = bank.plain(turns)
         if not (searching := [index for index in searching if index in plain]):
             continue
         index, act = rng.choice(searching), Act(INFORM, slot, bank.wildcard)
@@ -128,19 +128,6 @@ def _exchange(
                 "user", answer, tuple(acts), goal, alternatives=after.alternatives
             )
     return None
-
-
-def _plain(turns: Turns, bank: TemplateBank) -> dict[int, set[str]]:
-    """By index, the asides of the user's turns whose text shows all that their labels say.
-
-    A spoken turn is none of them: in other words it would lose the recogniser's errors.
-    """
-    aligned = bank.align(turns)
-    return {
-        index: bank.asides.of(turn.text, aligned.mentions[index], turn.acts)
-        for index, turn in enumerate(turns)
-        if turn.speaker == "user" and not turn.asr and bank.cut(aligned, index)
-    }
 
 
 def _could_add(turn: Turn, slot: str, bank: TemplateBank) -> bool:

@@ -52,7 +52,8 @@ def draw_dialogs(
     while any(dialog.id.startswith(prefix) for dialog in request.train):
         prefix = f"new-{prefix}"
     review.request = request = request.of_real_dialogs()
-    for written, dialog in enumerate(_screened(method, request, review), 1):
+    dialogs = _screened(method, request, review)
+    for written, dialog in enumerate(method.word(request, dialogs) if method.word else dialogs, 1):
         if dialog.id:
             review.sources[f"{prefix}{written}"] = dialog.id
         yield Dialog(f"{prefix}{written}", dialog.turns, synthetic=True)

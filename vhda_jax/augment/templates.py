@@ -75,6 +75,18 @@ class TemplateBank:
     def align(self, turns: Sequence[Turn]) -> Aligned:
         return self.aligner(Dialog("", tuple(turns)))
 
+    def plain(self, turns: Sequence[Turn]) -> dict[int, set[str]]:
+        """By index, the asides of the user's turns whose text shows all that their labels say.
+
+        A spoken turn is none of them: in other words it would lose the recogniser's errors.
+        """
+        aligned = self.align(turns)
+        return {
+            index: self.asides.of(turn.text, aligned.mentions[index], turn.acts)
+            for index, turn in enumerate(turns)
+            if turn.speaker == "user" and not turn.asr and self.cut(aligned, index)
+        }
+
     def say(
         self,
         acts: Sequence[Act],

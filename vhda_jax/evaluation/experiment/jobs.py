@@ -6,6 +6,7 @@ import logging
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +14,9 @@ from typing import Any, Literal
 import msgspec
 
 from vhda_jax.augment.base import Request
-from vhda_jax.augment.methods import how_many, method_named
+from vhda_jax.augment.methods import how_many, method_named, require_server_suits
 from vhda_jax.augment.screening import draw_dialogs
+from vhda_jax.core.chat import Chat
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import read_record
 from vhda_jax.core.progress import warnings_only
@@ -164,11 +166,16 @@ class Experiment:
     def _draw_set(self, job: Job) -> None:
         seen = self.subsets[job.subset]
         run = self.folder / job.needs if job.needs else self.given.get((job.subset, job.method))
+        method = method_named(job.method)
         request = Request(
-            train=seen.train, ontology=seen.ontology, num=self.num, seed=job.seed, run=run
+            train=seen.train,
+            ontology=seen.ontology,
+            num=self.num,
+            seed=job.seed,
+            run=self.folder / job.name / "llm" if method.word else run,
+            server=self.plan.server,
         )
-        dialogs = draw_dialogs(method_named(job.method), request)
-        write_dialogs(dialogs, self.folder / job.name / DIALOGS)
+        write_dialogs(draw_dialogs(method, request), self.folder / job.name / DIALOGS)
 
     def _train_tracker(self, job: Job) -> Scores:
         assert job.tracker is not None
@@ -204,6 +211,12 @@ def set_up(corpus: Corpus, folder: Path, plan: Plan, own: Tracker | None = None)
     """
     methods, plan = methods_of(plan), _with_named_trackers(plan, corpus, folder, own)
     preset(plan.generator_preset)
+    require_server_suits(list(map(method_named, methods)), plan.server)
+    if plan.server.base_url:  # The recipe names the model, so that a resumed run has the same.
+        with closing(Chat(plan.server, folder)) as chat:
+            plan = dataclasses.replace(
+                plan, server=dataclasses.replace(plan.server, llm=chat.model)
+            )
     known = TRACKERS | ({own.name: own} if own else {})
     names = [name for name in plan.trackers if name != COMMAND or not plan.tracker_command]
     trackers = {name: named("tracker", name, known) for name in names}

@@ -3,12 +3,13 @@
 import hashlib
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final, Literal
 
 import msgspec
 
+from vhda_jax.core.chat import Server
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import require_within
 from vhda_jax.corpus.dialog import Corpus, Dialog, is_predicted
@@ -65,6 +66,7 @@ class Plan:
     """For the span tracker: a BERT-style model's name at huggingface.co, or its folder."""
     seed: int = 0
     """Every other seed follows from this one, except those of the subsets."""
+    server: Server = field(default_factory=Server)
 
     def __post_init__(self) -> None:
         require_within(self, "sets seeds baseline_runs", 1, 10_000)

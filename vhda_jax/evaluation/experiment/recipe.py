@@ -106,6 +106,8 @@ def _settings(experiment: Experiment) -> dict[str, dict[str, Any]]:
         files = filter(os.path.isfile, words_of_command(plan.tracker_command))
         digests = [_file_digest(Path(name)) for name in files]
         settings["of your own"] = {"command": plan.tracker_command, "files": digests}
+    if plan.server.base_url:
+        settings["llm"] = {"model": plan.server.llm}
     for name, tracker in experiment.trackers.items():
         fields = _fields(*named_preset(tracker, plan.tracker_preset), without=("seed", "max_steps"))
         if plan.encoder and "encoder" in fields:

@@ -1,0 +1,75 @@
+"""Whether a language model's wording says what was planned. Each function names the fault."""
+
+import re
+from collections.abc import Sequence
+
+from vhda_jax.augment.templates import TemplateBank
+from vhda_jax.core.chat import Reply
+from vhda_jax.corpus.dialog import REQUEST, Turn
+from vhda_jax.text.tokens import is_word, opens_sentence, split, tokenize
+from vhda_jax.text.values import values_of
+from vhda_jax.trackers.metrics import as_gold
+from vhda_jax.verify.checks import Checker, beyond
+
+_WORDS_PER_ACT, _WORDS_BESIDES = 12, 10
+_MARKUP = re.compile(r"[\x00-\x1f\x7f-\x9f<>{}\[\]*_`|\\]|^\w+( \w+)?:|^\w+'s points")
+
+
+def text_of(reply: Reply) -> str:
+    text = reply.text.strip()
+    return text[1:-1].strip() if re.fullmatch(r'["“][^"“”]*["”]', text) else text
+
+
+def fault_of_form(reply: Reply | None, planned: Turn) -> str | None:
+    if reply is None:
+        return "an answer that was no chat completion"
+    if not reply.whole:
+        return "cut off"
+    text, outside = text_of(reply), text_of(reply)
+    for value in values_of(planned.acts):
+        outside = outside.replace(value.value, "")
+    if not (words := sum(map(is_word, tokenize(text)))):
+        return "empty"
+    if _MARKUP.search(outside) or words > _WORDS_BESIDES + _WORDS_PER_ACT * len(planned.acts):
+        return "more than one turn of plain text"
+    return None
+
+
+def fault_of_content(
+    planned: Sequence[Turn], worded: Sequence[Turn], index: int, bank: TemplateBank, check: Checker
+) -> str | None:
+    """`worded` is `planned` with another text at `index`."""
+    before, after = bank.align(planned), bank.align(worded)
+    text, mentions = worded[index].text, after.mentions[index]
+    spelt = {each.value for each in before.mentions[index]}
+    told = spelt.intersection(values_of(before.turns[index].acts))
+    if not told <= {each.value for each in mentions}:
+        return "a value is missing"
+    words, pieces = tokenize(text), split(text)
+    allowed = {*tokenize(planned[index].text), "i", "i'm", "i'd", "i'll", "i've", "ok"}
+    within = {place for each in mentions for place in range(each.start, each.stop)}
+    for place, word in enumerate(words):
+        # In German a capital marks any noun.
+        is_name = bank.aligner.is_english and pieces[place].written[0].isupper()
+        is_fact = (is_name and not opens_sentence(words, place)) or re.search(r"[\d@]", word)
+        if is_fact and place not in within and word not in allowed:
+            return "a name or number that was not planned"
+    if beyond(check(after), check(before)):
+        return "a finding of check"
+    return None
+
+
+def is_read_back(planned: Sequence[Turn], read: Sequence[Turn], index: int) -> bool:
+    """Whether a tracker `read` the planned change at `index`, whatever it got wrong before."""
+    own, plan = as_gold(read[index], planned[index]), planned[index]
+    earlier = next((turn.goal for turn in read[:index][::-1] if turn.speaker == "user"), ())
+    now, then, wanted = (
+        {act.slot: str(act.value).casefold() for act in goal}
+        for goal in (own.goal, earlier, plan.goal)
+    )
+    told = {act.slot for act in plan.acts if act.sets_goal}
+    asked, heard = ({act.slot for act in each.acts if act.act == REQUEST} for each in (plan, own))
+    return asked == heard and all(
+        now.get(slot) == wanted.get(slot) or (slot not in told and now.get(slot) == then.get(slot))
+        for slot in {*now, *then, *told}
+    )
