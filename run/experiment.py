@@ -17,8 +17,8 @@ from vhda_jax.evaluation import Plan
 class Arguments(Plan):
     """Train trackers with and without each method's dialogs, and compare them.
 
-    Run again, it resumes; with more methods, trackers, subsets or runs, it adds them. If a job
-    fails, the rest go on, and the exit status is 1.
+    Run again, it resumes; with more methods, trackers, subsets or runs, it adds them. Commands that
+    run at once share the jobs. If a job fails, the rest go on, and the exit status is 1.
 
     Example: python -m run.experiment --dataset woz2 --out runs/tenth --fraction 0.1 --num 600
     """
@@ -30,7 +30,7 @@ class Arguments(Plan):
     domain: str | None = None
     """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
     workers: int | None = None
-    """Jobs at a time; by default one for each core, or one in all on an accelerator."""
+    """Jobs at a time; by default one for each core or GPU, or one in all on a TPU."""
     report: bool = True
     """Leave report.html, with the gains, the verdicts and each method's dialogs."""
     server: tyro.conf.OmitArgPrefixes[Server] = field(default_factory=Server)

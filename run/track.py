@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,7 @@ import tyro
 
 from run._cli import parse_settings, run_command
 from run._flags import InputFlags, OutputName, Overwrite, check_output, spare_corrections
+from run._hosts import HostFlags, joined
 from run._jax import use_compilation_cache
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import file_named
@@ -54,13 +56,19 @@ class Arguments:
     """Leave report.html, with the errors by slot and what to label next."""
     domain: str | None = None
     """Of the corpus and of --extra, use only the dialogs that are about this domain alone."""
+    hosts: tyro.conf.OmitArgPrefixes[HostFlags] = field(default_factory=HostFlags)
     inputs: tyro.conf.OmitArgPrefixes[InputFlags] = field(default_factory=InputFlags)
 
 
 def command(arguments: Arguments) -> None:
     inputs = InputFlags(encoding=arguments.inputs.encoding)
-    if arguments.run is None:
-        _train(arguments)
+    if arguments.run is None and arguments.hosts == HostFlags():
+        _train(arguments, nullcontext)
+    elif arguments.run is None:
+        if arguments.tracker not in ("auto", "span"):
+            raise UserError("Only the span tracker trains on several hosts.")
+        with joined(arguments.hosts) as together:
+            _train(arguments, together)
     elif arguments == Arguments(
         arguments.dataset, arguments.out, arguments.overwrite, run=arguments.run, inputs=inputs
     ):
@@ -73,20 +81,26 @@ def command(arguments: Arguments) -> None:
         )
 
 
-def _train(arguments: Arguments) -> None:
+def _train(arguments: Arguments, together: Callable[[], AbstractContextManager[None]]) -> None:
     from msgspec.structs import replace
 
     from vhda_jax.corpus.loading import load_extra
 
     settings = parse_settings(arguments.set)
-    corpus = arguments.inputs.load(arguments.dataset, arguments.domain)
-    encoding = arguments.inputs.encoding
-    extra = load_extra(arguments.extra, arguments.domain, encoding) if arguments.extra else ()
+    with together():
+        corpus = arguments.inputs.load(arguments.dataset, arguments.domain)
+        encoding = arguments.inputs.encoding
+        extra = load_extra(arguments.extra, arguments.domain, encoding) if arguments.extra else ()
     others = (path.absolute() for path in (arguments.extra, arguments.vectors) if path)
+
+    import jax
 
     from vhda_jax.trackers import track
 
-    use_compilation_cache()
+    if arguments.hosts.distributed:
+        settings = {"shards": jax.device_count()} | settings
+    else:
+        use_compilation_cache()
     metrics = track(
         replace(corpus, files=(*corpus.files, *others)),
         arguments.out,
@@ -99,6 +113,8 @@ def _train(arguments: Arguments) -> None:
         vectors=arguments.vectors,
         settings=settings,
     )
+    if jax.process_index():
+        return
     if arguments.report:
         from vhda_jax.report.tracker import write_tracker_report
 

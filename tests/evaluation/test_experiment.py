@@ -21,7 +21,6 @@ from vhda_jax.evaluation.experiment import jobs, recipe, runner
 from vhda_jax.evaluation.experiment.curve import real_dialogs_for, run_curve
 from vhda_jax.evaluation.experiment.jobs import METRICS, jobs_of
 from vhda_jax.evaluation.experiment.plan import subset_of
-from vhda_jax.evaluation.experiment.recipe import claim_folder
 from vhda_jax.report.plots import Line
 from vhda_jax.trackers import classifier
 
@@ -267,9 +266,6 @@ def test_a_bad_plan_writes_nothing(go, tmp_path, changes):
 def test_a_folder_in_other_use_is_refused(go, tmp_path):
     (tmp_path / "results.md").write_text("mine")
     with pytest.raises(UserError, match="is no experiment"):
-        go()
-    (tmp_path / "results.md").unlink()
-    with claim_folder(tmp_path), pytest.raises(UserError, match="is running there"):
         go()
 
 

@@ -23,6 +23,18 @@ def test_workers_have_their_own_cores():
             pool.submit(os.sched_getaffinity, "no process").result()
 
 
+def visible_gpus():
+    import jax
+
+    return jax.config.values["jax_cuda_visible_devices"]
+
+
+def test_each_worker_is_told_of_one_gpu():
+    with closing(Pool(2, gpus=[3, 5])) as pool:
+        tasks = [pool.submit(visible_gpus) for _ in range(2)]
+        assert [task.result() for task in tasks] == ["3", "5"]
+
+
 def test_a_dead_worker_is_replaced_and_the_others_go_on_until_the_pool_closes():
     with closing(Pool(2)) as pool:
         other = pool.submit(time.sleep, 600)

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -20,12 +20,15 @@ T = TypeVar("T")
 class Pool:
     """`size` worker processes, which end when the pool is closed or this process dies.
 
-    With `pin`, each has a share of the cores to itself. `cache` is JAX's compilation cache.
+    With `pin`, each has a share of the cores to itself. Each sees just one of any `gpus`, by
+    JAX's numbers. `cache` is JAX's compilation cache.
     Each worker has its own executor, since one dead process breaks all of an executor's tasks.
     """
 
-    def __init__(self, size: int, *, pin: bool = False, cache: str | None = None) -> None:
-        self._size, self._cache = size, cache
+    def __init__(
+        self, size: int, *, pin: bool = False, gpus: Sequence[int] = (), cache: str | None = None
+    ) -> None:
+        self._size, self._gpus, self._cache = size, gpus, cache
         self._cores = usable_cores() if pin and size <= len(usable_cores()) else []
         self._lifeline, self._holder = multiprocessing.Pipe(duplex=False)
         self._executors = [self._executor(index) for index in range(size)]
@@ -54,11 +57,17 @@ class Pool:
 
     def _executor(self, index: int) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")  # JAX does not survive a fork.
-        arguments = (self._lifeline, self._cores[index :: self._size], self._cache, self._size > 1)
+        settings = {} if self._cache is None else {"jax_compilation_cache_dir": self._cache}
+        if self._gpus:
+            own = str(self._gpus[index % len(self._gpus)])
+            settings |= {f"jax_{kind}_visible_devices": own for kind in ("cuda", "rocm")}
+        arguments = (self._lifeline, self._cores[index :: self._size], settings, self._size > 1)
         return ProcessPoolExecutor(1, context, _set_up, arguments)
 
 
-def _set_up(lifeline: Connection, cores: list[int], cache: str | None, shares_gpu: bool) -> None:
+def _set_up(
+    lifeline: Connection, cores: list[int], settings: dict[str, str], shares_gpu: bool
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     if cores and hasattr(os, "sched_setaffinity"):
         with suppress(OSError):
@@ -68,10 +77,10 @@ def _set_up(lifeline: Connection, cores: list[int], cache: str | None, shares_gp
     logging.getLogger("vhda_jax").setLevel(logging.WARNING)
     if shares_gpu:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if cache is not None:
+    for name, value in settings.items():
         import jax
 
-        jax.config.update("jax_compilation_cache_dir", cache)
+        jax.config.update(name, value)
 
 
 def _exit_once_closed(lifeline: Connection) -> None:

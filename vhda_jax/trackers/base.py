@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from jax.sharding import Mesh
 from msgspec.structs import replace
 
 from vhda_jax.core.errors import UserError
@@ -31,6 +32,8 @@ class TrainingJob:
     """Writes the files that never change, such as a vocabulary, when the folder is new."""
     vectors_sha256: str | None = None
     """A digest of the pretrained vectors that it reads, so that a resumed run has the same."""
+    mesh: Mesh | None = None
+    """The devices that `fit` uses, if not just one. Every host that has some of them calls it."""
 
 
 class Tracker(Protocol):

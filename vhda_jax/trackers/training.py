@@ -154,17 +154,21 @@ def track(
             (folder / METRICS).unlink(missing_ok=True)
         return replace(stored, training=training)
 
-    alone, create = Hosts(single_device_mesh()), partial(job.create, folder)
+    def finished() -> dict[str, Any] | None:
+        metrics = read_record(folder / METRICS, dict) if (folder / METRICS).exists() else {}
+        asked = (training.max_steps, _test_digest(corpus))
+        counted_so = metrics.get("extra_left_out", dict.fromkeys(left_out, 0)) == left_out
+        same = (metrics.get("steps"), metrics.get("test_sha256")) == asked and counted_so
+        return metrics if same else None
+
+    hosts, create = Hosts(job.mesh or single_device_mesh()), partial(job.create, folder)
     steps = training.max_steps
-    with RUNS.opened(folder, manifest, alone, steps=steps, create=create, resume=resume):
-        if (folder / METRICS).exists():
-            metrics = read_record(folder / METRICS, dict)
-            asked = (steps, _test_digest(corpus))
-            counted_so = metrics.get("extra_left_out", dict.fromkeys(left_out, 0)) == left_out
-            if (metrics.get("steps"), metrics.get("test_sha256")) == asked and counted_so:
-                return metrics
+    with RUNS.opened(folder, manifest, hosts, steps=steps, create=create, resume=resume):
+        if metrics := hosts.ask_first(finished, dict):
+            return metrics
         job.fit(folder)
-        return _report(folder, tracker, manifest, corpus, len(extra), left_out)
+        report = partial(_report, folder, tracker, manifest, corpus, len(extra), left_out)
+        return hosts.ask_first(report, dict)
 
 
 def load_tracker(folder: str | Path, tracker: Tracker | None = None) -> TrainedTracker:

@@ -91,9 +91,9 @@ class Hosts:
         if jax.process_count() > 1 and not jax.distributed.is_initialized():
             # A TPU pod computes without it, but Orbax would refuse the first save.
             raise UserError(
-                f"JAX sees {jax.process_count()} hosts, which have not been joined. Give train or "
-                "generate --distributed, or in Python call jax.distributed.initialize() first. "
-                "The other commands are for a machine that is no part of a pod."
+                f"JAX sees {jax.process_count()} hosts, which have not been joined. Give train, "
+                "track or generate --distributed, or in Python call jax.distributed.initialize() "
+                "first. The other commands are for a machine that is no part of a pod."
             )
         self._mesh = data_mesh() if mesh is None else mesh
         self.alone = not self._mesh.is_multi_process

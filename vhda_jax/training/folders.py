@@ -29,6 +29,10 @@ _MOUNTS = Path("/proc/self/mounts")
 _BUCKET_DRIVERS = ("gcsfuse", "s3fs", "mountpoint-s3", "rclone", "blobfuse", "goofys")
 
 
+class InUse(UserError):
+    """Another process holds the folder."""
+
+
 class _Versioned(msgspec.Struct):
     format: int
 
@@ -48,7 +52,12 @@ def read_versioned(folder: Path, name: str, kind: type[T], format: int, *, comma
 
 @contextmanager
 def claimed(
-    folder: Path, manifest: str, read_manifest: Callable[[Path], object], *, kind: str = "run"
+    folder: Path,
+    manifest: str,
+    read_manifest: Callable[[Path], object],
+    *,
+    kind: str = "run",
+    wait: float = 0.0,
 ) -> Iterator[None]:
     """Hold a folder that has its `manifest`, is new or empty, or was left half filled.
 
@@ -64,7 +73,7 @@ def claimed(
         read_manifest(folder)
     elif folder.is_file() or (foreign and _UNFINISHED not in names):
         raise UserError(f"{folder}: exists and is no {kind}. Name a new or an empty folder.")
-    with locked(folder):
+    with locked(folder, wait=wait):
         remove_partials(folder, manifest)
         if (folder / manifest).exists():
             (folder / _UNFINISHED).unlink(missing_ok=True)
@@ -138,10 +147,10 @@ def differences(
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make `folder` if need be, and hold it. Readers take no lock."""
+def locked(folder: Path, *, wait: float = 0.0, warn: bool = True) -> Iterator[None]:
+    """Make `folder` if need be, and hold it, after up to `wait` seconds. Readers take no lock."""
     # The fallback is a file whose existence is the lock, which would outlive a killed holder.
-    lock = filelock.FileLock(folder / LOCK, blocking=False, fallback_to_soft=False)
+    lock = filelock.FileLock(folder / LOCK, timeout=wait, fallback_to_soft=False)
     doubt = None
     with ExitStack() as stack:
         try:
@@ -150,14 +159,14 @@ def locked(folder: Path) -> Iterator[None]:
             if _in_bucket(folder):
                 doubt = "is in a bucket, whose locks other machines do not see"
         except filelock.Timeout:
-            raise UserError(
+            raise InUse(
                 f"{folder}: another process is running there. Let it end, or name another folder."
             ) from None
         except OSError as error:
             if error.errno not in _UNSUPPORTED:
                 raise UserError(f"{folder}: cannot be written: {error.strerror}.") from error
             doubt = "is on a file system without locks"
-        if doubt:
+        if doubt and warn:
             logger.warning("%s: %s. Take care that no other job writes there.", folder, doubt)
         yield
 

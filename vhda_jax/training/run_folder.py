@@ -160,7 +160,8 @@ class RunFormat(Generic[M]):
                 )
 
     def _settings(self, manifest: M) -> dict[str, Any]:
-        return {self.noun: manifest.model} | asdict(manifest.config) | asdict(manifest.training)
+        config = msgspec.to_builtins(manifest.config)  # Another host's may be a dict already.
+        return {self.noun: manifest.model} | config | asdict(manifest.training)
 
     def _same_inputs(self, one: M, other: M) -> dict[str, Any]:
         return {

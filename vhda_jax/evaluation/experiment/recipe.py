@@ -203,23 +203,23 @@ class _Manifest(msgspec.Struct):
     recipe: Recipe
 
 
-def claim_folder(folder: Path) -> AbstractContextManager[None]:
+def claim_folder(folder: Path, wait: float) -> AbstractContextManager[None]:
     """Lock `folder`. Raises `UserError` if it is in use, or holds anything but an experiment."""
-    return folders.claimed(folder, MANIFEST, _stored_recipe, kind="experiment")
+    return folders.claimed(folder, MANIFEST, _stored_recipe, kind="experiment", wait=wait)
 
 
-def adopt_recipe(folder: Path, asked: Recipe) -> Recipe:
+def adopt_recipe(folder: Path, asked: Recipe, *, busy: bool) -> Recipe:
     """Add `asked` to the folder's recipe, store the result and return it.
 
-    Raises `UserError` if jobs were begun under a recipe that disagrees with it.
+    Raises `UserError` if jobs were begun under a recipe that disagrees with it, or some
+    command is `busy` with one.
     """
     path = folder / MANIFEST
-    begun = (folder / "jobs").exists() or any(folder.glob("subset-*"))
-    if path.exists():
-        stored = _stored_recipe(folder)
-        if begun:
-            asked = _extended(stored, asked, folder)
-    write_record(path, _Manifest(FORMAT, asked))
+    stored = _stored_recipe(folder) if path.exists() else None
+    if stored and (busy or (folder / "jobs").exists() or any(folder.glob("subset-*"))):
+        asked = _extended(stored, asked, folder)
+    if asked != stored:
+        write_record(path, _Manifest(FORMAT, asked))
     return asked
 
 

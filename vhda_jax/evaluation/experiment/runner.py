@@ -1,6 +1,7 @@
 """Do the jobs that an experiment still lacks, and write its results."""
 
 import logging
+import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -11,23 +12,14 @@ from pathlib import Path
 import jax
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.files import write_atomically, write_record
-from vhda_jax.core.pages import remove_page_in
 from vhda_jax.core.progress import warnings_only
 from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.corpus.display import counted
+from vhda_jax.evaluation.experiment.board import Board
 from vhda_jax.evaluation.experiment.jobs import Experiment, Job, Outcome, jobs_of, set_up
 from vhda_jax.evaluation.experiment.plan import BASELINE, FOLDS, Plan
-from vhda_jax.evaluation.experiment.recipe import (
-    adopt_recipe,
-    claim_folder,
-    read_outcomes,
-    recipe_of,
-    shared_generators,
-    write_outcome,
-)
-from vhda_jax.evaluation.experiment.report import markdown
-from vhda_jax.evaluation.experiment.results import Results, summarise
+from vhda_jax.evaluation.experiment.recipe import recipe_of, shared_generators
+from vhda_jax.evaluation.experiment.results import Results
 from vhda_jax.evaluation.workers import Pool
 from vhda_jax.trackers.base import Tracker
 from vhda_jax.trackers.command import COMMAND
@@ -36,6 +28,7 @@ from vhda_jax.training.process import usable_cores
 
 logger = logging.getLogger(__name__)
 
+_SECONDS_BETWEEN_LOOKS = 5.0
 _KILLED = "Its worker process was killed, perhaps for lack of memory. Try fewer workers."
 
 
@@ -50,17 +43,18 @@ def run_experiment(
     """Train trackers on `corpus` with and without each method's dialogs, and compare them.
 
     `plan` says what to compare and how often. `folder` gets the runs, results.json and results.md.
-    Called again, it does only the jobs that are missing or have failed.
+    Called again, it does only the jobs that are missing or have failed. Calls that run at the same
+    time, on any machines that share the folder, share out the jobs, and each returns at the end.
 
     `tracker` is a `Tracker` of your own, which takes the place of "auto" in the plan.
 
-    `workers` is by default one for each core, or one in all on an accelerator or with a tracker of
+    `workers` is by default one for each core or GPU, or one in all on a TPU or with a tracker of
     your own. A single worker is this process. More are spawned, so a script needs its
     `if __name__ == "__main__":`.
 
     Returns the results of every run in the folder. Jobs that failed are among them. Raises
-    `UserError` if the plan does not suit the corpus, if the folder holds something else or is in
-    use, or if the baseline cannot be trained.
+    `UserError` if the plan does not suit the corpus, if the folder holds something else,
+    or if the baseline cannot be trained.
     """
     if workers is not None and workers < 1:
         raise UserError(f"workers is {workers}, but must be at least 1.")
@@ -68,30 +62,16 @@ def run_experiment(
     experiment = set_up(corpus, folder, plan or Plan(), tracker)
     if tracker or experiment.plan.tracker_command:  # It may want all the cores, or the accelerator.
         workers = workers or 1
-    asked = recipe_of(experiment)
-    with claim_folder(folder):
-        recipe, outcomes = adopt_recipe(folder, asked), read_outcomes(folder)
-
-        def write_results() -> Results:
-            results = summarise(recipe, outcomes.values())
-            write_record(folder / "results.json", results)
-            write_atomically(folder / "results.md", markdown(results).encode())
-            return results
-
-        jobs = jobs_of(experiment.plan, experiment.given, shared_generators(recipe, folder))
-        # A failed job is tried again, since its cause may have been a full disk.
-        done = {name for name, outcome in outcomes.items() if outcome.failure is None}
-        waiting = [job for job in jobs if job.name not in done]
+    with closing(Board(folder, recipe_of(experiment))) as board:
+        jobs = jobs_of(experiment.plan, experiment.given, shared_generators(board.recipe, folder))
+        waiting = [job for job in jobs if job.name not in board.done]
         logger.info("%d of %s to do.", len(waiting), counted(len(jobs), "job"))
-        with closing(_run_jobs(experiment, waiting, workers)) as ended:
+        with closing(_run_jobs(experiment, waiting, workers, board)) as ended:
             for outcome in ended:
                 if outcome.failure is not None and outcome.job.method == BASELINE:
                     raise UserError(f"The baseline cannot be trained: {outcome.failure}")
-                remove_page_in(folder)
-                write_outcome(folder, outcome)
-                outcomes[outcome.job.name] = outcome
-                write_results()
-        return write_results()
+                board.record(outcome)
+        return board.results()
 
 
 def failed_jobs(results: Results, plan: Plan) -> int:
@@ -105,25 +85,31 @@ def failed_jobs(results: Results, plan: Plan) -> int:
 
 
 def _run_jobs(
-    experiment: Experiment, jobs: list[Job], workers: int | None
+    experiment: Experiment, jobs: list[Job], workers: int | None, board: Board
 ) -> Generator[Outcome, None, None]:
     """The outcomes as they come. A job starts once the one that it needs is no longer due."""
-    on_cpu = jax.default_backend() == "cpu"
-    size = min(len(jobs), workers or (len(usable_cores()) if on_cpu else 1))
+    backend, due = jax.default_backend(), {job.name: job for job in jobs}
+    gpus = [each.local_hardware_id for each in jax.local_devices()] if backend == "gpu" else []
+    size = min(len(jobs), workers or (len(usable_cores()) if backend == "cpu" else len(gpus) or 1))
     cache = jax.config.values["jax_compilation_cache_dir"]
-    due = {job.name: job for job in jobs}
     running: dict[Future[Outcome], Job] = {}
     processes = size if size > 1 else 0  # A single worker is this process.
-    with closing(Pool(processes, pin=on_cpu, cache=cache)) as pool:
-        while due:
+    with closing(Pool(processes, pin=backend == "cpu", gpus=gpus, cache=cache)) as pool:
+        while due := {name: job for name, job in due.items() if name not in board.done}:
             ready = [j for j in due.values() if j.needs not in due and j not in running.values()]
-            if not processes:
+            job = board.take(ready) if ready and len(running) < size else None
+            if job and processes:
+                running[pool.submit(experiment.run, job)] = job
+                continue
+            if job:
                 with warnings_only():
-                    outcome = experiment.run(ready[0])
-            else:
-                for job in ready[: size - len(running)]:
-                    running[pool.submit(experiment.run, job)] = job
+                    outcome: Outcome | None = experiment.run(job)
+            elif board.done.isdisjoint(due):
                 outcome = _next_outcome(running)
+            else:
+                continue
+            if outcome is None:
+                continue
             del due[outcome.job.name]
             yield outcome
             if outcome.failure is None:
@@ -137,8 +123,13 @@ def _run_jobs(
                 yield from _drop_dependants(due, outcome.job)
 
 
-def _next_outcome(running: dict[Future[Outcome], Job]) -> Outcome:
-    task = wait(running, return_when=FIRST_COMPLETED).done.pop()
+def _next_outcome(running: dict[Future[Outcome], Job]) -> Outcome | None:
+    """None after a while without one, in which another command may have ended a job, or died."""
+    if not running:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    if not (ended := wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done):
+        return None
+    task = ended.pop()
     job = running.pop(task)
     try:
         return task.result()

@@ -36,7 +36,7 @@ class _Example(NamedTuple):
 
 
 class Batches:
-    """Called with a step, gives a batch of about `turns` user turns that depends on that alone."""
+    """From a step and a shard to a batch of about `turns` user turns, which nothing else shapes."""
 
     def __init__(
         self,
@@ -66,8 +66,8 @@ class Batches:
         self._rows = max(math.ceil(turns * tokens / packer.length), longest)
         self._size = max(math.ceil(1.25 * turns * np.mean(list(map(len, seen)))), longest)
 
-    def __call__(self, step: int) -> Batch:
-        rng, size = np.random.default_rng([self._seed, step]), self._size
+    def __call__(self, step: int, shard: int = 0) -> Batch:
+        rng, size = np.random.default_rng([self._seed, step, shard]), self._size
         builder = GridBuilder(self._packer, self._rows, size)
         like = self._examples(0)[0]
         context = Context(*(np.zeros((size, *each.shape), each.dtype) for each in like.context))

@@ -52,10 +52,13 @@ class SpanConfig:
     """The most tokens of a passage. A longer exchange is read in several."""
     dropout: float = 0.1
     word_dropout: float = 0.05
+    shards: int = 1
+    """An update learns from so many batches, which are shared out among the devices."""
 
     def __post_init__(self) -> None:
         require_within(self, "encoder_rate frozen_layers", 0)
         require_within(self, "head_size", _HEADS)
+        require_within(self, "shards", 1)
         require_within(self, "length", 16, 513)
         require_within(self, "dropout word_dropout", 0, 1)
 

@@ -1,7 +1,7 @@
 """Training and opening the span tracker."""
 
 import logging
-from collections.abc import Sequence
+import math
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array
 
 from vhda_jax.core.errors import UserError
 from vhda_jax.core.files import digest, read_record, write_atomically, write_record
-from vhda_jax.corpus.dialog import Corpus, Dialog
+from vhda_jax.corpus.dialog import Corpus
 from vhda_jax.pretrained import Encoder, EncoderConfig, Pretrained, Tokenizer, load_pretrained
 from vhda_jax.pretrained.tokenizer import TOKENIZER
 from vhda_jax.text.tokens import plain_words
@@ -28,7 +29,14 @@ from vhda_jax.trackers.span.schema import Schema, learn_schema
 from vhda_jax.trackers.span.values import ValueReader
 from vhda_jax.training.checkpoints import Checkpoints, fingerprint
 from vhda_jax.training.config import TrainingConfig
-from vhda_jax.training.devices import replicate, single_device_mesh
+from vhda_jax.training.devices import (
+    Hosts,
+    data_mesh,
+    local_shards,
+    on_each_shard,
+    replicate,
+    single_device_mesh,
+)
 from vhda_jax.training.loop import train
 from vhda_jax.training.run_folder import RunManifest
 from vhda_jax.training.step import Optimiser, Task
@@ -76,6 +84,8 @@ class SpanTracker:
                 f"but length is {config.length} and frozen_layers {config.frozen_layers}."
             )
 
+        mesh = _mesh_for(config.shards)
+
         def create(folder: Path) -> None:
             write_record(folder / _SCHEMA, schema)
             write_record(folder / _ENCODER, sizes)
@@ -84,26 +94,41 @@ class SpanTracker:
         def fit(folder: Path) -> None:
             logger.info("Training span on %d dialogs, in %s.", len(corpus.train), folder)
             # The stored schema, since another release may learn another from the same dialogs.
-            network, packer = _opened(folder, config)
-            task = span_task(network, packer, pretrained, corpus.train, corpus.validation, training)
+            stored = Hosts(mesh).ask_first(partial(read_record, folder / _SCHEMA, Schema), Schema)
+            network, packer = _built(config, stored, sizes, pretrained.tokenizer)
+            task = span_task(network, packer, pretrained, corpus, training, mesh)
             made_for = _made_for(network, packer)
             train(task, training, folder, steps=training.max_steps, made_for=made_for)
 
-        return TrainingJob(fit=fit, create=create, vectors_sha256=fingerprint(pretrained.params))
+        return TrainingJob(
+            fit=fit, create=create, vectors_sha256=fingerprint(pretrained.params), mesh=mesh
+        )
 
     def load(self, folder: Path, manifest: RunManifest) -> tuple[TrainedTracker, int]:
-        network, packer = _opened(folder, manifest.config)
+        schema = read_record(folder / _SCHEMA, Schema)
+        sizes = read_record(folder / _ENCODER, EncoderConfig)
+        network, packer = _built(manifest.config, schema, sizes, Tokenizer(folder / TOKENIZER))
         made_for = _made_for(network, packer)
         weights, step = Checkpoints(folder).load_weights("best", made_for, command="track")
         model = SpanModel(network, packer, replicate(weights, single_device_mesh()))
         return TrainedTracker(model.predict, model.session), step
 
 
-def _opened(folder: Path, config: SpanConfig) -> tuple[Network, Packer]:
-    reader = ValueReader(read_record(folder / _SCHEMA, Schema))
-    encoder = Encoder(read_record(folder / _ENCODER, EncoderConfig))
-    packer = Packer(reader, Tokenizer(folder / TOKENIZER), config.length)
-    return Network(config, encoder, Tables(reader)), packer
+def _mesh_for(shards: int) -> Mesh:
+    """As many devices as can each have an equal share. Several hosts need all of theirs."""
+    if shards == 1:
+        return single_device_mesh()
+    devices = jax.device_count()
+    if jax.process_count() > 1 and shards % devices:
+        raise UserError(f"shards is {shards}, but must be a multiple of the {devices} devices.")
+    return data_mesh(jax.devices()[: math.gcd(shards, devices)])
+
+
+def _built(
+    config: SpanConfig, schema: Schema, sizes: EncoderConfig, tokenizer: Tokenizer
+) -> tuple[Network, Packer]:
+    reader = ValueReader(schema)
+    return Network(config, Encoder(sizes), Tables(reader)), Packer(reader, tokenizer, config.length)
 
 
 def _made_for(network: Network, packer: Packer) -> dict[str, Any]:
@@ -118,11 +143,12 @@ def span_task(
     network: Network,
     packer: Packer,
     pretrained: Pretrained,
-    dialogs: Sequence[Dialog],
-    validation: Sequence[Dialog],
+    corpus: Corpus,
     training: TrainingConfig,
+    mesh: Mesh,
 ) -> Task:
-    config = network.config
+    config, dialogs, validation = network.config, corpus.train, corpus.validation
+    hosts, numbers = Hosts(mesh), np.arange(config.shards, dtype=np.int32).reshape(mesh.size, -1)
     batches = Batches(
         dialogs, packer, network.tables, config, turns=training.batch_size, seed=training.seed
     )
@@ -130,18 +156,38 @@ def span_task(
     layers = [f"layer_{index}" for index in range(config.frozen_layers)]
     frozen = [*(name for name in _EMBEDDINGS if name in pretrained.params), "norm", *layers]
 
-    def objective(params: Any, batch: Batch, key: Array, step: Array) -> tuple[Array, dict]:
-        return network.loss(params, batch, key), {}
+    def own_batches(step: int) -> tuple[Batch, np.ndarray]:
+        """With the axes [this host's devices, each one's shards], and the shards' numbers."""
+        own = numbers[local_shards(mesh)]
+        made = [batches(step, shard) for shard in own.ravel().tolist()]
+        return jax.tree.map(lambda *x: np.stack(x).reshape(*own.shape, *x[0].shape), *made), own
+
+    def on_device(shared: tuple[Any, Array], shards: tuple[Batch, Array]) -> Array:
+        def loss(shard: tuple[Batch, Array]) -> Array:
+            key = jax.random.fold_in(shared[1], shard[1]) if config.shards > 1 else shared[1]
+            return network.loss(shared[0], shard[0], key)
+
+        if numbers.shape[1] == 1:
+            return loss(jax.tree.map(lambda part: part[0], shards))
+        return jax.lax.map(loss, shards).mean()
+
+    def objective(params: Any, shards: Any, key: Array, step: Array) -> tuple[Array, dict]:
+        return on_each_shard(on_device, mesh)((params, key), shards).mean(), {}
+
+    def scores(weights: Any) -> dict[str, float]:
+        on_one = jax.tree.map(lambda leaf: leaf.addressable_data(0), weights)
+        predicted = SpanModel(network, packer, on_one).predict(validation)
+        return validation_figures(predicted, validation)
 
     def validate(weights: Any) -> dict[str, float]:
-        predicted = SpanModel(network, packer, weights).predict(validation)
-        return validation_figures(predicted, validation)
+        return hosts.ask_first(partial(scores, weights), dict[str, float])
 
     return Task(
         init=partial(network.init, names, batches(0)),
         pretrained={"encoder": pretrained.params, "names": names},
         loss=objective,
-        batch=batches,
+        batch=own_batches,
+        mesh=mesh,
         validate=validate,
         keeps_latest=is_too_small(validation),
         optimiser=_optimiser(config, training),
