@@ -45,6 +45,8 @@ class TextConfig:
     prior_size: int = 512
     prior_layers: int = 15
     """Of the convolutions. The LSTM has one."""
+    prior_dropout: float = 0.0
+    """On the embeddings and the outputs of DVAM's prior."""
     prior_learning_rate: float = 0.5
     prior_length: float = 0.5
     """The steps of DVAM's prior, as a multiple of stage one's."""
@@ -74,7 +76,7 @@ class TextConfig:
         require_within(self, "word_size hidden_size latent_size attention_size prior_size", 1)
         require_within(self, "codes prior_layers cycles inner_steps inner_window epochs", 1)
         require_within(self, "vocabulary_size", 3)
-        require_within(self, "dropout code_decay restart_below lagging", 0, 1)
+        require_within(self, "dropout prior_dropout code_decay restart_below lagging", 0, 1)
         require_within(self, "init_range commitment commitment_start kl_start ramp free_bits", 0)
         require_within(self, "prior_learning_rate prior_length pretraining", 0)
         for name in ("free_bits", "pretraining", "lagging"):
@@ -142,15 +144,22 @@ _PRESETS: dict[str, _Settings] = {
     "paper": {"learning_rate": 1.0, "patience": 2, "max_steps": 10**9, "validate_every": 10**9},
 }
 
-# What takes each about the same time on PTB, with its prior, pretraining or inner steps.
+# What takes each about the same time on PTB, with its pretraining or inner steps.
 _SMALL_STEPS = dict.fromkeys(MODELS, 3250) | {
     "lm": 4000,
     "vae-pretrained": 2600,
     "gvam": 2450,
-    "dvam": 2350,
+}
+# DVAM's samples are no sentences after so little, and most of its bound is the prior's.
+_SMALL_DVAM: _Settings = {
+    "max_steps": 5200,
+    "prior_size": 512,
+    "prior_dropout": 0.3,
+    "prior_length": 3.0,
 }
 _OF_ONE_SIZE: dict[str, dict[str, _Settings]] = {
-    "small": {model: {"max_steps": steps} for model, steps in _SMALL_STEPS.items()},
+    "small": {model: {"max_steps": steps} for model, steps in _SMALL_STEPS.items()}
+    | {"dvam": _SMALL_DVAM},
     "paper": {
         "vae-cyclic": {"optimiser": "adam", "decay": "cosine", "learning_rate": 1e-3, "epochs": 40},
         # Inner steps count as steps, so the same ten epochs of annealing are a smaller share.

@@ -17,6 +17,7 @@ Params = dict[str, Any]
 Shapes = Mapping[str, tuple[int, ...]]
 
 _EMBEDDING_RANGE = 0.1
+_SHUT = -6.0
 
 
 def init_weights(key: PRNGKeyArray, shapes: Shapes, spread: float = 0.0) -> Params:
@@ -36,6 +37,13 @@ def init_weights(key: PRNGKeyArray, shapes: Shapes, spread: float = 0.0) -> Para
 
 def lstm_shapes(inputs: int, size: int) -> dict[str, tuple[int, ...]]:
     return {"input": (inputs, 4 * size), "recurrent": (size, 4 * size), "bias": (4 * size,)}
+
+
+def without_memory(lstm: Params) -> Params:
+    """With a shut forget gate and no recurrence, so that at first it reads each input alone."""
+    size = len(lstm["recurrent"])
+    bias = lstm["bias"].at[size : 2 * size].set(_SHUT)
+    return lstm | {"recurrent": jnp.zeros_like(lstm["recurrent"]), "bias": bias}
 
 
 def run_lstm(

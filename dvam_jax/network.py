@@ -11,7 +11,7 @@ from dvam_jax.batches import Batch
 from dvam_jax.codebook import Codebook, quantise, restart_dead_codes, update_codebook
 from dvam_jax.config import TextConfig
 from dvam_jax.decoder import init_decoder, teacher_forced
-from dvam_jax.layers import Params, init_weights, lstm_shapes, normal, run_lstm
+from dvam_jax.layers import Params, init_weights, lstm_shapes, normal, run_lstm, without_memory
 from dvam_jax.prior import as_gaussian, gaussian_prior, init_gaussian_prior
 from vhda_jax.core.gaussian import Gaussian, gaussian_kl, log_density, reparameterise
 from vhda_jax.core.products import product
@@ -51,6 +51,8 @@ def init_network(config: TextConfig, words: int, key: PRNGKeyArray) -> Params:
         shapes = lstm_shapes(config.word_size, config.hidden_size)
         shapes |= {"embedding": (words, config.word_size), "output": (config.hidden_size, outputs)}
         params["encoder"] = init_weights(encoder_key, shapes, config.init_range)
+    if config.latent == "discrete" and not config.init_range:
+        params["encoder"] = without_memory(params["encoder"])
     if config.latent == "gaussian":
         params["prior"] = init_gaussian_prior(config, prior_key)
     return params
@@ -120,7 +122,7 @@ def loss(
     `batch` has a shard for each device. Its sums are divided by `sentences`, the mean number in a
     batch: dividing by its own would give long sentences more weight.
     """
-    pass_key, restart_key = jax.random.split(key)
+    pass_key = jax.random.split(key)[0]
 
     def on_shard(shared: tuple[Params, Array], shard: Batch) -> Any:
         found = forward(config, shared[0], shard, key=shared[1], dropout=True)
@@ -134,7 +136,7 @@ def loss(
         # q is one-hot, so KL(q || p) = -log p(z) gives no gradient and waits for stage two.
         commitment = found.commitment.sum() / sentences
         terms = {"rec": rec, "commitment": commitment, "weight": weight}
-        book = _next_book(config, params, batch, found, restart_key)
+        book = _next_book(config, params, batch, found)
         return rec + weight * commitment, terms | {CARRIED: {"codebook": book}}
     kl = found.kl.sum() / sentences
     charged = _with_free_bits(config, found, batch.ends) / sentences if config.free_bits else kl
@@ -151,14 +153,13 @@ def _with_free_bits(config: TextConfig, found: Any, ends: Array) -> Array:
     return jnp.sum(jnp.where(kl > target, kl, 0))
 
 
-def _next_book(
-    config: TextConfig, params: Params, batch: Batch, found: Any, key: PRNGKeyArray
-) -> dict[str, Array]:
+def _next_book(config: TextConfig, params: Params, batch: Batch, found: Any) -> dict[str, Array]:
     book = update_codebook(
         codebook_of(params), found.encoded, found.codes, batch.mask, decay=config.code_decay
     )
     varied = batch.mask & ~batch.starts  # Every sentence's first vector is the same.
-    lots = normal(key, batch, 1)[..., 0]
+    # A code at a random vector would mostly split a common word, and the prior would pay for that.
+    lots = -found.commitment
     return restart_dead_codes(
         book, found.encoded, varied, lots, below=config.restart_below
     )._asdict()

@@ -8,7 +8,7 @@ GVAM's says from z_<=t whether to stop, and else gives a Gaussian for z_t+1. The
 network for it, so it has the body of DVAM's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -17,7 +17,15 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from dvam_jax.batches import Batch
 from dvam_jax.config import TextConfig
-from dvam_jax.layers import Params, earlier, init_weights, lstm_shapes, run_lstm, token_costs
+from dvam_jax.layers import (
+    Params,
+    dropout_scale,
+    earlier,
+    init_weights,
+    lstm_shapes,
+    run_lstm,
+    token_costs,
+)
 from dvam_jax.texts import BOUNDARY
 from vhda_jax.core.decoding import decode
 from vhda_jax.core.gaussian import Gaussian, reparameterise
@@ -41,16 +49,25 @@ def init_prior(config: TextConfig, key: PRNGKeyArray) -> Params:
 
 
 def prior_logits(
-    params: Params, tokens: Int[Any, "steps lanes"], position: Int[Any, "steps lanes"]
+    params: Params,
+    tokens: Int[Any, "steps lanes"],
+    position: Int[Any, "steps lanes"],
+    scales: Sequence[Any] = (1.0, 1.0),
 ) -> Float[Array, "steps lanes classes"]:
-    """Of the token after each."""
-    top = _run_body(params, jnp.asarray(params["embedding"])[tokens], position)
-    return product(top, params["output"]) + params["output_bias"]
+    """Of the token after each. `scales` are the dropout masks of the embeddings and the outputs."""
+    top = _run_body(params, scales[0] * jnp.asarray(params["embedding"])[tokens], position)
+    return product(scales[1] * top, params["output"]) + params["output_bias"]
 
 
-def prior_costs(params: Params, batch: Batch) -> Float[Array, "steps lanes"]:
+def prior_costs(
+    params: Params, batch: Batch, key: PRNGKeyArray | None = None, dropout: float = 0.0
+) -> Float[Array, "steps lanes"]:
     """-log p of each code and of each END."""
-    return token_costs(prior_logits(params, batch.tokens, batch.position), batch.targets)
+    scales: Sequence[Any] = (1.0, 1.0)
+    if key is not None and dropout:
+        inputs, outputs = params["embedding"].shape[1], len(params["output"])
+        scales = jnp.split(dropout_scale(key, batch, inputs + outputs, dropout), [inputs], -1)
+    return token_costs(prior_logits(params, batch.tokens, batch.position, scales), batch.targets)
 
 
 def prior_log_probability(

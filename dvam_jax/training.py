@@ -288,7 +288,10 @@ def prior_task(stage: Stage) -> Task:
     reader = Reader(None, stage.validation, stage.training.batch_size, stage.mesh)
 
     def cross_entropy(params: Params, batch: Batch, key: Array, step: Array) -> tuple[Array, dict]:
-        total = on_each_shard(prior_costs, stage.mesh)(params, batch).sum()
+        def costs(shared: tuple[Params, Array], shard: Batch) -> Array:
+            return prior_costs(shared[0], shard, shared[1], stage.config.prior_dropout)
+
+        total = on_each_shard(costs, stage.mesh)((params, key), batch).sum()
         return total / batches.mean_cells, {"kl": total / batches.mean_sentences}
 
     def validate(weights: Params) -> dict[str, float]:
@@ -303,12 +306,14 @@ def prior_task(stage: Stage) -> Task:
 
 def _first_book(stage: Stage, params: Params, key: Array) -> dict[str, Array]:
     config, batches = stage.config, stage.batches
-    enough = int(np.ceil(4 * config.codes / batches.lengths.mean()))
+    enough = int(np.ceil(8 * config.codes / batches.lengths.mean()))
     some = Batches(stage.train, enough, closed=True, seed=stage.training.seed).at_step(0)
     batch = Batch(*(part[0] for part in some))
     encoded = encode(config, params, batch)
+    first = np.zeros(batch.mask.shape, bool)  # Each word once, or "the" would get many codes.
+    first.flat[np.unique(np.where(batch.mask, batch.tokens, -1), return_index=True)[1]] = True
     return init_codebook(
-        encoded, batch.mask, config.codes, key=key, batch_tokens=batches.mean_cells
+        encoded, first & batch.mask, config.codes, key=key, batch_tokens=batches.mean_cells
     )._asdict()
 
 

@@ -1,13 +1,16 @@
 """Find out how many real dialogs a method is worth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+import tyro
 
 from run._cli import exit_if_failed, run_command
 from run._flags import Encoding
 from run._jax import use_compilation_cache
+from vhda_jax.core.chat import Server
 from vhda_jax.evaluation import Plan
 
 
@@ -44,10 +47,11 @@ class Arguments:
     domain: str | None = None
     """Of a multi-domain corpus, use only the dialogs that are about this domain alone."""
     workers: int | None = None
-    """Jobs at a time; by default one for each core, or one in all on an accelerator."""
+    """Jobs at a time; by default one for each core or GPU, or one in all on a TPU."""
     seed: int = 0
     """Every other seed follows from this one, except those of the subsets."""
     encoding: Encoding = None
+    server: tyro.conf.OmitArgPrefixes[Server] = field(default_factory=Server)
 
 
 def command(arguments: Arguments) -> None:
@@ -71,6 +75,7 @@ def command(arguments: Arguments) -> None:
         tracker_preset=arguments.tracker_preset,
         encoder=arguments.encoder,
         seed=arguments.seed,
+        server=arguments.server,
     )
     use_compilation_cache()
     table, failed = run_curve(corpus, arguments.out, arguments.sizes, plan, arguments.workers)

@@ -151,7 +151,7 @@ _AUTHORS_SCHEDULE: dict[str, Any] = {
     "anneal_epochs": None,
     "learning_rate": 1e-3,
     "average_decay": 0.0,
-    "max_steps": 20_000,
+    "max_steps": 10_000,  # The training loss never quite stops falling.
     "validate_every": 100,
     "patience": 6,
 }
