@@ -108,8 +108,8 @@ def restart_dead_codes(
     """Return `book` with each code whose count is under `below` times the mean started afresh.
 
     Each moves to a vector of its own from `encoded`, where `mask` is true. Those with the lowest
-    `lots` (random numbers) are taken first. The threshold is relative, since a batch may hold
-    hardly more tokens than there are codes.
+    `lots` are taken first, which in training are those furthest from their codes. The threshold is
+    relative, since a batch may hold hardly more tokens than there are codes.
     """
     mean = book.counts.mean()
     dead = book.counts < below * mean

@@ -138,6 +138,9 @@ def test_nothing_is_sent_by_accident(sample, options, cause, monkeypatch):
         ("A bike, please.", "a value is missing"),
         ("A road bike for 3 hours.", "not planned"),
         ("A road bike from Halfords.", "not planned"),
+        ("A road bike. my name is margaret smith.", "not planned"),
+        ("A road bike. It is for seven people.", "not planned"),
+        ("A road bike, see www.example.com", "not planned"),
         ("A road bike on friday.", "a finding of check"),
     ],
 )

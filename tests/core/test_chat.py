@@ -80,11 +80,11 @@ def test_bad_json_is_not_stored_and_ends_the_run_if_it_lasts(body, tmp_path):
 def test_a_dead_server_and_a_silent_one(tmp_path):
     release = threading.Event()
     with serving(lambda asked: (release.wait(30), echo(asked))[1]) as server:
-        with pytest.raises(UserError, match=r"no reply in 0\.05 seconds"):
-            ask(server, tmp_path, PROMPTS[:1], llm="small", timeout=0.05, retries=0)
+        with pytest.raises(UserError, match=r"no reply in 0\.5 seconds"):
+            ask(server, tmp_path, PROMPTS[:1], llm="small", timeout=0.5, retries=0)
         release.set()
     with pytest.raises(UserError, match="cannot be reached"):
-        ask(server, tmp_path, retries=0)
+        Chat(Server(base_url=server.url, llm="small", retries=0), tmp_path)
 
 
 def test_only_its_own_key_is_sent_and_that_is_neither_shown_nor_stored(tmp_path, monkeypatch):
@@ -140,6 +140,8 @@ def test_the_model_must_be_named_unless_there_is_just_one(models, tmp_path):
         "ftp://127.0.0.1",
         "http://127.0.0.1:port",
         "http://[",
+        "http://127.0.0.1/v1\r",
+        " http://127.0.0.1/v1",
         "http:///v1",
         f"http://me:{SECRET}@127.0.0.1/v1",
         f"http://127.0.0.1/v1?key={SECRET}",

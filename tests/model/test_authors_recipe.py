@@ -25,6 +25,8 @@ def paper(sample, micro):
 def test_the_papers_models_anneal_over_250_000_dialogs_and_stop_on_training(size, model):
     config, training = preset(size, model=model)
     assert annealing_steps(config, 640, 20) == round(250_000 / 32)
+    for dialogs in range(1, 200):
+        assert annealing_steps(config, dialogs, -(-dialogs // 32)) < training.max_steps - 1000
     assert (training.stop_on, training.learning_rate) == ("training", 1e-3)
     assert preset(size)[1].stop_on == "validation"
 

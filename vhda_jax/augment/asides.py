@@ -25,9 +25,9 @@ class AsideFinder:
     def __init__(self, aligner: Aligner, names: SlotNames, wildcard: str) -> None:
         self._domains, self._names, self._wildcard = aligner.domains, names, wildcard
         self._is_english = aligner.is_english
-        people = People(aligner.train, Ontology())
-        self._people = {
-            word for dialog in aligner.train for word in people.cast(dialog.turns).roles
+        self.people = People(aligner.train, Ontology())
+        self._named = {
+            word for dialog in aligner.train for word in self.people.cast(dialog.turns).roles
         }
         said, turns, together = Counter[str](), Counter[_Topic](), Counter[tuple[str, _Topic]]()
         for turn in user_turns(aligner.train):
@@ -69,7 +69,7 @@ class AsideFinder:
             for word in _outside(text, mentions)
             if word[0].isalnum() and word not in english.NEUTRAL and word not in spelt
             if word in leaning
-            or word in self._people
+            or word in self._named
             or not (
                 any((word, topic) in self._belonging for topic in topics)
                 or self._names.named([word]) & slots

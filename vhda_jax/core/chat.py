@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -42,7 +42,8 @@ class Server:
     llm: str | None = None
     """The language model's name, if the server has several."""
     token_budget: int = 2_000_000
-    """Stop once this many tokens have been used, prompts included. Stored replies are free."""
+    """Stop once this many tokens have been used, prompts included. Stored replies are free.
+    In an experiment, each synthetic set has such a budget."""
     concurrency: int = 8
     """Requests at a time."""
     timeout: float = 120.0
@@ -52,7 +53,7 @@ class Server:
 
     def __post_init__(self) -> None:
         require_within(self, "token_budget concurrency", 1)
-        require_within(self, "timeout", 0.001)
+        require_within(self, "timeout", 0.001, 10**6)
         require_within(self, "retries", 0)
         if self.base_url is None:
             return
@@ -62,8 +63,10 @@ class Server:
         except ValueError:
             is_address = False
         # The address is not quoted, since it may hold a secret.
-        if not is_address:
-            raise UserError("base_url must be an address like http://127.0.0.1:8080/v1.")
+        if not is_address or " " in self.base_url or not self.base_url.isprintable():
+            raise UserError(
+                "base_url must be an address like http://127.0.0.1:8080/v1, with no spaces."
+            )
         if "@" in url.netloc or url.query:
             raise UserError(f"base_url may hold no password or query. Put the key in {KEY}.")
 
@@ -109,6 +112,8 @@ class _Models(msgspec.Struct):
 class Chat:
     """Asks `server`, and keeps each reply in `folder`, so that none is paid for twice.
 
+    A reply is stored by its prompt and the model's name, so the server may move.
+
     Raises `UserError` if the server cannot be reached, or does not say which model it has.
     """
 
@@ -132,7 +137,7 @@ class Chat:
             max_retries=server.retries,
             http_client=http,
         )
-        self.model = server.llm or self._only_model()
+        self.model = self._chosen_model()
         self.tokens = self.stored = self._broken = 0
         """The tokens used so far, and the replies that were in the folder already."""
         self._lock = Lock()
@@ -184,9 +189,16 @@ class Chat:
             raise UserError(f"{self._server.base_url}: its answers are no chat completions.")
         return reply
 
-    def _only_model(self) -> str:
-        with self._explained():
+    def _chosen_model(self) -> str:
+        """It asks even if one is named, to find a wrong address before any long work."""
+        import openai
+
+        # A key may be allowed to chat, and not to list.
+        unlisted = (openai.NotFoundError, openai.PermissionDeniedError) if self._server.llm else ()
+        with self._explained(), suppress(*unlisted):
             body = self._client.get("/models", cast_to=bytes)
+        if self._server.llm:
+            return self._server.llm
         try:
             names = [each.id for each in msgspec.json.decode(body, type=_Models).data]
         except (msgspec.DecodeError, UnicodeDecodeError):

@@ -139,9 +139,13 @@ def write_atomically(path: Path, contents: bytes) -> None:
         _replace(_target_of(path), [contents])
 
 
+def partial_pattern(name: str) -> str:
+    return f".{name}.*{_PARTIAL}"
+
+
 def partials(folder: Path, name: str = "*") -> list[Path]:
     """What writers of the file `name` have begun in `folder`."""
-    return list(folder.glob(f".{name}.*{_PARTIAL}"))
+    return list(folder.glob(partial_pattern(name)))
 
 
 def remove_partials(folder: Path, name: str = "*") -> None:

@@ -63,6 +63,8 @@ class VHDAConfig:
     """The KL weight rises from 0 to 1 over this many training dialogs."""
     anneal_epochs: int | None = None
     """Or over this many epochs, if that is sooner."""
+    anneal_steps: int | None = None
+    """Or over this many updates, as with a corpus whose batches are far from full."""
 
     def __post_init__(self) -> None:
         def ending(suffix: str) -> str:
@@ -74,7 +76,7 @@ class VHDAConfig:
                 raise UserError(f"{name}_size is {size}, but must be even: a half reads each way.")
         require_within(self, ending("_latent"), 1)
         require_within(self, ending("_dropout"), 0, 1)
-        require_within(self, "hidden_size mi_weight anneal_dialogs anneal_epochs", 0)
+        require_within(self, "hidden_size mi_weight anneal_dialogs anneal_epochs anneal_steps", 0)
         if self.grounded and self.features != "all":
             raise UserError(f"features is {self.features}, but a grounded model needs all.")
 
@@ -149,6 +151,7 @@ _AUTHORS: dict[str, Any] = {
 """Where the authors' code adds to the paper, or differs from it."""
 _AUTHORS_SCHEDULE: dict[str, Any] = {
     "anneal_epochs": None,
+    "anneal_steps": 8000,
     "learning_rate": 1e-3,
     "average_decay": 0.0,
     "max_steps": 10_000,  # The training loss never quite stops falling.

@@ -86,7 +86,8 @@ def annealing_steps(config: VHDAConfig, dialogs: int, steps_per_epoch: int) -> i
     epochs = config.anneal_dialogs / dialogs
     if config.anneal_epochs is not None:
         epochs = min(epochs, config.anneal_epochs)
-    return round(epochs * steps_per_epoch)
+    steps = round(epochs * steps_per_epoch)
+    return steps if config.anneal_steps is None else min(steps, config.anneal_steps)
 
 
 def kl_weight(step: int | Array, steps: int) -> Float[Array, ""]:

@@ -43,7 +43,7 @@ class Chart(NamedTuple):
     detail: str
     lines: dict[str, Line]
     best: int
-    """The step with the lowest validation loss."""
+    """The step whose weights are used."""
 
 
 class Curves(NamedTuple):

@@ -5,6 +5,7 @@ the system lets go of that lock when its holder dies.
 """
 
 import errno
+import fnmatch
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,13 @@ import filelock
 import msgspec
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.core.files import partials, read_record, refuse_url, remove_partials, write_record
+from vhda_jax.core.files import (
+    partial_pattern,
+    read_record,
+    refuse_url,
+    remove_partials,
+    write_record,
+)
 
 T = TypeVar("T")
 
@@ -68,7 +75,7 @@ def claimed(
         names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
     except OSError as error:
         raise UserError(f"{folder}: cannot be read: {error.strerror}.") from error
-    foreign = names - {LOCK, *(path.name for path in partials(folder, manifest))}
+    foreign = names - {LOCK, *fnmatch.filter(names, partial_pattern(manifest))}
     if manifest in names:
         read_manifest(folder)
     elif folder.is_file() or (foreign and _UNFINISHED not in names):

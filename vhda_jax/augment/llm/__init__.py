@@ -128,7 +128,10 @@ def _word(request: Request, planned: Iterator[Dialog]) -> Iterator[Dialog]:
                     "inform and request. Choose another method."
                 )
             if (is_over or tally.asked >= _FAIR_TRIAL) and tally.kept < _FEWEST_KEPT * tally.asked:
-                raise UserError(f"Almost nothing that {chat.model!a} wrote could be used. {tally}")
+                raise UserError(
+                    f"Almost nothing that {chat.model!a} wrote could be used. For other weights "
+                    f"under that name, give another --run, since replies are stored. {tally}"
+                )
             used = f"{chat.tokens:,} tokens used, and {chat.stored:,} stored replies"
             logger.info("%d/%d dialogs, %d turns kept; %s.", written, request.num, tally.kept, used)
             if is_over:

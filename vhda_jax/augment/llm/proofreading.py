@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from vhda_jax.augment.templates import TemplateBank
 from vhda_jax.core.chat import Reply
 from vhda_jax.corpus.dialog import REQUEST, Turn
+from vhda_jax.text.english import NUMBERS, TENS
+from vhda_jax.text.mentions import Mention
 from vhda_jax.text.tokens import is_word, opens_sentence, split, tokenize
 from vhda_jax.text.values import values_of
 from vhda_jax.trackers.metrics import as_gold
 from vhda_jax.verify.checks import Checker, beyond
 
 _WORDS_PER_ACT, _WORDS_BESIDES = 12, 10
+_NUMBER_WORDS = (*NUMBERS[2:], *TENS, "hundred", "thousand")  # "One" is mostly a pronoun.
+_NO_NAMES = ("i", "i'm", "i'd", "i'll", "i've", "ok")
+_FIGURES = re.compile(r"[\d@]|^(www|https?)\b")
 _MARKUP = re.compile(r"[\x00-\x1f\x7f-\x9f<>{}\[\]*_`|\\]|^\w+( \w+)?:|^\w+'s points")
 
 
@@ -40,23 +45,31 @@ def fault_of_content(
 ) -> str | None:
     """`worded` is `planned` with another text at `index`."""
     before, after = bank.align(planned), bank.align(worded)
-    text, mentions = worded[index].text, after.mentions[index]
+    mentions = after.mentions[index]
     spelt = {each.value for each in before.mentions[index]}
     told = spelt.intersection(values_of(before.turns[index].acts))
     if not told <= {each.value for each in mentions}:
         return "a value is missing"
-    words, pieces = tokenize(text), split(text)
-    allowed = {*tokenize(planned[index].text), "i", "i'm", "i'd", "i'll", "i've", "ok"}
-    within = {place for each in mentions for place in range(each.start, each.stop)}
-    for place, word in enumerate(words):
-        # In German a capital marks any noun.
-        is_name = bank.aligner.is_english and pieces[place].written[0].isupper()
-        is_fact = (is_name and not opens_sentence(words, place)) or re.search(r"[\d@]", word)
-        if is_fact and place not in within and word not in allowed:
-            return "a name or number that was not planned"
+    if _facts(worded[index], mentions, bank) - set(tokenize(planned[index].text)):
+        return "a name or number that was not planned"
     if beyond(check(after), check(before)):
         return "a finding of check"
     return None
+
+
+def _facts(turn: Turn, mentions: Sequence[Mention], bank: TemplateBank) -> set[str]:
+    """The words outside its values that look like names, numbers or addresses."""
+    words, pieces = tokenize(turn.text), split(turn.text)
+    within = {place for each in mentions for place in range(each.start, each.stop)}
+    named = {*bank.asides.people.cast([turn]).roles, *_NUMBER_WORDS}
+
+    def is_fact(place: int) -> bool:
+        # In German a capital marks any noun.
+        capital = bank.aligner.is_english and pieces[place].written[0].isupper()
+        is_name = capital and not opens_sentence(words, place) and words[place] not in _NO_NAMES
+        return is_name or words[place] in named or bool(_FIGURES.search(words[place]))
+
+    return {word for place, word in enumerate(words) if place not in within and is_fact(place)}
 
 
 def is_read_back(planned: Sequence[Turn], read: Sequence[Turn], index: int) -> bool:
