@@ -112,7 +112,7 @@ class StudyFlags:
     preset: Literal["tiny", "small", "paper"] = "small"
     """The size of the networks, and the budget of each."""
     steps: int | None = None
-    """The same number for each main stage, in place of the preset's equal times."""
+    """The same number for each main stage, in place of the preset's."""
     seed: int = 0
     """For the weights, the batches and the noise."""
     set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()

@@ -1,4 +1,4 @@
-"""Train the nine text models on one budget, and print their table."""
+"""Train the nine text models, and print their table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -98,8 +98,8 @@ def _train(arguments: Arguments, together: Callable[[], AbstractContextManager[N
     from vhda_jax.trackers import track
 
     if arguments.hosts.distributed:
-        settings = {"shards": jax.device_count()} | settings
-        if jax.process_count() > 1 and str(settings["shards"]) == "1":
+        settings = {"shards": str(jax.device_count())} | settings
+        if jax.process_count() > 1 and settings["shards"] == "1":
             raise UserError("shards is 1, which leaves nothing for the other hosts.")
     else:
         use_compilation_cache()

@@ -28,7 +28,7 @@ class Arguments:
     out: Path | None = None
     """The run folder; by default runs/<dataset>-<model>."""
     model: Literal["vhda", "vhda-paper", "vhcr", "vhus", "dvam", "gvam", "vae", "lm"] = "vhda"
-    """vhda is grounded and verified; vhda-paper is the paper's, whose labels are often wrong.
+    """vhda is grounded and verified; vhda-paper is the paper's, which mostly copies its corpus.
     vhcr (words alone) and vhus (acts alone) are its baselines.
     The rest are text models, which learn sentences or a corpus's utterances."""
     variant: Literal["vanilla", "annealing", "cyclic", "lagging", "free-bits", "pretrained"] = (

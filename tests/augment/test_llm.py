@@ -10,7 +10,7 @@ from run import augment as command
 from tests.chat_server import completion, serving
 from vhda_jax.augment import Server, augment, llm
 from vhda_jax.augment.base import Request
-from vhda_jax.augment.llm.proofreading import Proofreader, fault_of_form, is_read_back
+from vhda_jax.augment.llm.proofreading import fault_of_content, fault_of_form, is_read_back
 from vhda_jax.augment.templates import TemplateBank
 from vhda_jax.core.chat import Reply
 from vhda_jax.core.errors import UserError
@@ -130,6 +130,9 @@ def test_nothing_is_sent_by_accident(sample, options, cause, monkeypatch):
     [
         ('"A road bike would suit me."', None),
         ("Hello. I'd love a road bike, OK?", None),
+        ("Could you recommend a road bike? Thank you.", None),
+        ("I'd suggest a road bike.", "the agent's voice"),
+        ("Are you looking for a road bike?", "the agent's voice"),
         ("...", "empty"),
         ("Customer: A road bike.", "more than one turn"),
         ("A road bike.\nAgent: Sure.", "more than one turn"),
@@ -150,8 +153,8 @@ def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
     request = Request(train=sample.train, ontology=sample.ontology, num=1, seed=0)
     bank = TemplateBank(request.aligner, request.swapper.choices)
     planned = dialog("I need a road bike. | inform(bike=road)").turns
-    found = fault_of_form(Reply(text, True, 1), planned[0]) or Proofreader(bank, request.checker)(
-        planned, [replace(planned[0], text=text)], 0
+    found = fault_of_form(Reply(text, True, 1), planned[0]) or fault_of_content(
+        planned, [replace(planned[0], text=text)], 0, bank, request.checker
     )
     assert found is None if fault is None else fault in found
 

@@ -113,6 +113,14 @@ AUXILIARIES = _words("do does did is are was any")
 PLACES = _words("place places somewhere someplace")
 AT_A_TIME = ("at", "by", "around")
 YES = ("yes", "true")
+AGENTS_VOICE = re.compile(
+    r"""\b(?: (?:for|help|assist|give|offer|find|book)\ you
+    | you(?:'re|'d|\ are|\ would)?\ (?:asked|want|prefer|need|like|looking|interested)
+    | you\ have\ (?:a\ preference|any\ preference|in\ mind) | your\ (?:preference|request)s?
+    | (?:i|we)(?:'d|'ll)?\ (?:(?!you\ )\w+\ ){0,3}(?:suggest|recommend) )\b""",
+    re.VERBOSE,
+)
+"""What an agent says and a customer seldom does, in tokens that are joined by spaces."""
 
 _PARAPHRASES = {
     "cheap inexpensive": """cheap, cheaper, cheapest, cheaply, inexpensive, inexpensively, budget,

@@ -12,7 +12,7 @@ from pathlib import Path
 from vhda_jax.augment import mix
 from vhda_jax.augment.base import Method, Request
 from vhda_jax.augment.llm.prompts import Prompter, wordable
-from vhda_jax.augment.llm.proofreading import Proofreader, fault_of_form, is_read_back, text_of
+from vhda_jax.augment.llm.proofreading import fault_of_content, fault_of_form, is_read_back, text_of
 from vhda_jax.augment.screening import draw_dialogs
 from vhda_jax.augment.templates import TemplateBank
 from vhda_jax.core.chat import Chat, Reply
@@ -69,7 +69,7 @@ class _Writer:
     def __init__(self, request: Request, chat: Chat, reader: TrainedTracker) -> None:
         self._chat, self._reader, self.tally = chat, reader, _Tally()
         self._bank = TemplateBank(request.aligner, request.swapper.choices)
-        self._proofread = Proofreader(self._bank, request.checker)
+        self._check = request.checker
         self._rng = random.Random(f"{request.seed} prompts")
         disguise = Pseudonymiser(request.train, request.ontology)
         self._prompt = Prompter((disguise(d.turns, self._rng) for d in request.train), self._bank)
@@ -103,7 +103,7 @@ class _Writer:
         """Put `reply` into `turns`, unless something short of a tracker finds a fault in it."""
         if not (fault := fault_of_form(reply, turns[index])) and reply:
             new = [*turns[:index], with_text(turns[index], text_of(reply)), *turns[index + 1 :]]
-            fault = self._proofread(turns, new, index)
+            fault = fault_of_content(turns, new, index, self._bank, self._check)
         if fault:
             self.tally.refused[fault] += 1
             return False

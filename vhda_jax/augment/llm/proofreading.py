@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from vhda_jax.augment.llm.voices import Voices
 from vhda_jax.augment.templates import TemplateBank
 from vhda_jax.core.chat import Reply
 from vhda_jax.corpus.dialog import REQUEST, Turn
-from vhda_jax.text.english import NEGATIONS, NUMBERS, TENS
+from vhda_jax.text.english import AGENTS_VOICE, NEGATIONS, NUMBERS, TENS
 from vhda_jax.text.mentions import Mention
 from vhda_jax.text.tokens import is_word, opens_sentence, split, tokenize
 from vhda_jax.text.values import values_of
@@ -41,31 +40,26 @@ def fault_of_form(reply: Reply | None, planned: Turn) -> str | None:
     return None
 
 
-class Proofreader:
-    """Judges what a wording says, by the corpus of `bank`."""
-
-    def __init__(self, bank: TemplateBank, check: Checker) -> None:
-        self._bank, self._check, self._voices = bank, check, Voices(bank.aligner.real)
-
-    def __call__(self, planned: Sequence[Turn], worded: Sequence[Turn], index: int) -> str | None:
-        """`worded` is `planned` with another text at `index`."""
-        bank, turn = self._bank, worded[index]
-        before, after = bank.align(planned), bank.align(worded)
-        mentions, had = after.mentions[index], set(tokenize(planned[index].text))
-        spelt = {each.value for each in before.mentions[index]}
-        told = spelt.intersection(values_of(before.turns[index].acts))
-        if not told <= {each.value for each in mentions}:
-            return "a value is missing"
-        if _facts(turn, mentions, bank) - had:
-            return "a name or number that was not planned"
-        waives = any(act.value == bank.wildcard for act in turn.acts)
-        if not waives and NEGATIONS.intersection(tokenize(turn.text)) - had:
-            return "a negation that was not planned"
-        if self._voices.is_the_systems(turn.text, mentions):
-            return "the agent's voice"
-        if beyond(self._check(after), self._check(before)):
-            return "a finding of check"
-        return None
+def fault_of_content(
+    planned: Sequence[Turn], worded: Sequence[Turn], index: int, bank: TemplateBank, check: Checker
+) -> str | None:
+    """`worded` is `planned` with another text at `index`."""
+    before, after, turn = bank.align(planned), bank.align(worded), worded[index]
+    mentions, had = after.mentions[index], set(tokenize(planned[index].text))
+    spelt = {each.value for each in before.mentions[index]}
+    told = spelt.intersection(values_of(before.turns[index].acts))
+    if not told <= {each.value for each in mentions}:
+        return "a value is missing"
+    if _facts(turn, mentions, bank) - had:
+        return "a name or number that was not planned"
+    waives = any(act.value == bank.wildcard for act in turn.acts)
+    if not waives and NEGATIONS.intersection(tokenize(turn.text)) - had:
+        return "a negation that was not planned"
+    if AGENTS_VOICE.search(" ".join(tokenize(turn.text))):
+        return "the agent's voice"
+    if beyond(check(after), check(before)):
+        return "a finding of check"
+    return None
 
 
 def _facts(turn: Turn, mentions: Sequence[Mention], bank: TemplateBank) -> set[str]:

@@ -107,7 +107,7 @@ def _settings(experiment: Experiment) -> dict[str, dict[str, Any]]:
         digests = [_file_digest(Path(name)) for name in files]
         settings["of your own"] = {"command": plan.tracker_command, "files": digests}
     if plan.server.base_url:
-        settings["llm"] = {"model": plan.server.llm}
+        settings["llm"] = {"model": str(plan.server.llm)}
     for name, tracker in experiment.trackers.items():
         fields = _fields(*named_preset(tracker, plan.tracker_preset), without=("seed", "max_steps"))
         if plan.encoder and "encoder" in fields:
