@@ -51,7 +51,7 @@ def test_a_dead_code_moves_to_the_vector_that_is_worst_served(begun):
 
 
 def test_the_priors_dropout_is_for_training_alone(begun):
-    batch, params = begun[3], prior_of(config_of("dvam", codes=40))
+    batch, params = begun[3], jax.device_put(prior_of(config_of("dvam", codes=40)))
     plain = prior_costs(params, batch)
     np.testing.assert_array_equal(prior_costs(params, batch, KEY), plain)
     assert not np.allclose(prior_costs(params, batch, KEY, 0.3), plain)

@@ -75,8 +75,9 @@ def test_generate_writes_exactly_num_sentences_of_known_words(run, tmp_path):
     assert len(many) == 70
     assert lines(5, 0) == many[:5] != lines(5, 1)
     assert {word for line in many for word in line.split(" ")} <= {*" ".join(SENTENCES).split()}
-    # Words drawn blindly would make fewer than one. So short a run differs from CPU to CPU.
-    assert sum(line in SENTENCES for line in many) > 3
+    # Words drawn blindly would make about four. So short a run gets few whole sentences right.
+    openings = {tuple(sentence.split()[:2]) for sentence in SENTENCES}
+    assert sum(tuple(line.split()[:2]) in openings for line in many) > 12
 
 
 @pytest.mark.parametrize(
