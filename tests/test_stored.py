@@ -6,8 +6,10 @@ heart. The span tracker's is apart.
 
 import json
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import dvam_jax
@@ -67,6 +69,13 @@ def test_dvam_scores_as_it_did_and_writes(stored):
     assert set(dvam_jax.generate(run, 20)) & set(run.texts.train)
 
 
+@pytest.mark.parametrize(("name", "module"), [("vhda", dialog_folder), ("dvam", text_folder)])
+def test_a_run_from_before_a_setting_existed_is_the_same_run(stored, name, module):
+    then = module.read_manifest(stored / name)
+    now = msgspec.structs.replace(then, config=replace(then.config))  # With every field set.
+    assert module.RUNS._same_run(stored / name, now, None).config == now.config
+
+
 @pytest.mark.slow
 def test_the_dialog_model_trains_on(stored):
     folder = stored / "vhda"
@@ -94,7 +103,8 @@ def test_dvam_trains_on(stored):
     folder = stored / "dvam"
     then = json.loads((folder / "run.json").read_text("utf-8"))
     steps, texts = then["steps"] + 5, dvam_jax.load_run(folder).texts
-    dvam_jax.fit(texts, folder, steps=steps, settings=then["config"] | then["training"])
+    settings = then["config"] | then["training"] | {"prior_dropout": 0}  # The upgrade step.
+    dvam_jax.fit(texts, folder, steps=steps, settings=settings)
     assert read_rows(folder)[-1].step == steps
     assert dvam_jax.evaluate(dvam_jax.load_run(folder))["rec"] < 0.1
     assert json.loads((folder / "run.json").read_text("utf-8")).keys() == then.keys()

@@ -160,7 +160,8 @@ class RunFormat(Generic[M]):
                 )
 
     def _settings(self, manifest: M) -> dict[str, Any]:
-        config = msgspec.to_builtins(manifest.config)  # Another host's may be a dict already.
+        config = manifest.config  # One that a host has sent may be a dict.
+        config = config if isinstance(config, dict) else asdict(config)
         return {self.noun: manifest.model} | config | asdict(manifest.training)
 
     def _same_inputs(self, one: M, other: M) -> dict[str, Any]:
