@@ -76,11 +76,16 @@ def test_a_run_from_before_a_setting_existed_is_the_same_run(stored, name, modul
     assert module.RUNS._same_run(stored / name, now, None).config == now.config
 
 
+def as_trained(folder):
+    """Without the test split, which has a training dialog that would now be left out."""
+    return msgspec.structs.replace(vhda_jax.load_run(folder).prepared.corpus, test=())
+
+
 @pytest.mark.slow
 def test_the_dialog_model_trains_on(stored):
     folder = stored / "vhda"
     then = json.loads((folder / "run.json").read_text("utf-8"))
-    corpus = vhda_jax.load_run(folder).prepared.corpus
+    corpus = as_trained(folder)
     vhda_jax.fit(corpus, folder, steps=610, settings=then["config"] | then["training"])
     before, after = read_rows(folder)[-2:]
     assert (before.step, after.step) == (600, 610)
@@ -91,7 +96,7 @@ def test_the_dialog_model_trains_on(stored):
 def test_the_tracker_trains_on(stored):
     folder = stored / "tracker"
     then = json.loads((folder / "tracker.json").read_text("utf-8"))
-    corpus = vhda_jax.load_run(stored / "vhda").prepared.corpus
+    corpus = as_trained(stored / "vhda")
     settings, steps = then["config"] | then["training"], then["training"]["max_steps"] + 5
     track(corpus, folder, tracker=then["tracker"], steps=steps, settings=settings)
     assert [row.step for row in read_rows(folder)[-2:]] == [steps - 5, steps]
