@@ -24,4 +24,4 @@ def _draw(request: Request) -> Iterator[Dialog]:
 
 
 METHOD = Method("vhda", _draw, model="vhda")
-PAPER_METHOD = Method("vhda-paper", _draw, model="vhda-paper", copies=True)
+PAPER_METHOD = Method("vhda-paper", _draw, model="vhda-paper")

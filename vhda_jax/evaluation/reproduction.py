@@ -144,7 +144,7 @@ class Reproduction:
     tracker_preset: str
     seed: int
     settings: Mapping[str, Any]
-    dropouts: Collection[str] = ("0", "0.25", "0.5", "hierarchical")
+    dropouts: Collection[str]
     _loaded: dict[str, Run] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def reproduce(self, tables: Sequence[int], runs: int) -> tuple[str, int]:

@@ -30,7 +30,7 @@ def fault_of_form(reply: Reply | None, planned: Turn) -> str | None:
         return "an answer that was no chat completion"
     if not reply.whole:
         return "cut off"
-    text, outside = text_of(reply), text_of(reply)
+    text = outside = text_of(reply)
     for value in values_of(planned.acts):
         outside = outside.replace(value.value, "")
     if not (words := sum(map(is_word, tokenize(text)))):
