@@ -1,7 +1,7 @@
 import os
 import re
 import tempfile
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 
 import pytest
 
@@ -12,6 +12,11 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # Or a command run in this process coul
 if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped.
     # Its older emitters compile a fifth faster.
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+# On a GPU: the workers share it, and the tests expect a CPU's precision and repeatable sums.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+if any(each.name.startswith("xla_cuda") for each in entry_points(group="jax_plugins")):
+    os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "float32"
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_gpu_deterministic_ops=true"
 
 MICRO = {
     **{f"{name}_size": 16 for name in ("act", "goal", "state", "utterance", "hidden", "word")},

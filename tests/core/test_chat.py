@@ -8,6 +8,8 @@ from tests.chat_server import completion, serving
 from vhda_jax.core.chat import KEY, Chat, Prompt, Reply, Server
 from vhda_jax.core.errors import UserError
 
+pytest.importorskip("openai")
+
 PROMPTS = [Prompt([{"role": "user", "content": "Hello"}], seed) for seed in range(12)]
 SECRET = "sk-0123456789"
 

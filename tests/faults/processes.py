@@ -64,6 +64,7 @@ def _run(messages, devices, main, *arguments):
     sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, closefd=False)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", devices)
     jax.config.update("jax_disable_most_optimizations", True)
     main(*arguments)
