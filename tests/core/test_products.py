@@ -14,7 +14,7 @@ PARAMS = {"kernel": jnp.array(RNG.normal(size=(5, 7))), "bias": jnp.array(RNG.no
 
 @pytest.fixture(autouse=True, params=[True, False], ids=["cpu", "accelerator"])
 def each_layout(request, monkeypatch):
-    monkeypatch.setattr(products, "_on_cpu", lambda: request.param)
+    monkeypatch.setattr(products, "on_cpu", lambda: request.param)
     monkeypatch.setattr(products, "_WORTH_TRANSPOSING", 0)
 
 
@@ -50,7 +50,8 @@ def test_weights_laid_out_for_a_loop_give_the_same_values():
 
 
 def test_bfloat16_rounds_the_operands_and_sums_in_float32(monkeypatch):
-    monkeypatch.setattr(products, "_on_cpu", lambda: True)  # Other devices round for themselves.
+    if jax.default_backend() == "cpu":  # Which leaves a plain product's operands as they are.
+        monkeypatch.setattr(products, "on_cpu", lambda: True)
     rows, d_out = (jnp.array(RNG.normal(size=(3, size))) for size in (5, 7))
     x, w, d = (a.astype(jnp.bfloat16).astype(float) for a in (rows, PARAMS["kernel"], d_out))
     with products_in("bfloat16"):

@@ -1,8 +1,10 @@
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from vhda_jax.core import products
 from vhda_jax.core.lanes import Grid, pack, scatter
 from vhda_jax.core.lstm import lstm_scan
 from vhda_jax.core.sequence_encoder import SequenceEncoder
@@ -49,3 +51,16 @@ def test_the_query_matters_and_an_empty_sequence_spoils_no_gradient(params):
     effect = np.abs(jax.grad(total)(QUERY)).max(axis=1)
     assert np.isfinite(effect).all()
     assert (effect > 1e-4).tolist() == [len(ids) > 1 for ids in SEQUENCES]
+
+
+@pytest.mark.parametrize("grid", [Grid(5, 3), Grid(14, 1)])
+def test_an_accelerators_loop_has_the_values_and_gradients_of_a_cpus(params, grid, monkeypatch):
+    def found(on_cpu):
+        monkeypatch.setattr(products, "on_cpu", lambda: on_cpu)
+        values, pull_back = jax.vjp(
+            lambda own, table: ENCODER.apply({"params": own}, table, *packed(grid), 5, QUERY),
+            *(params, TABLE),
+        )
+        return values, pull_back(jnp.cos(values))
+
+    chex.assert_trees_all_close(found(True), found(False), atol=1e-5)

@@ -27,7 +27,7 @@ def prepared(sample, micro):
 
 @pytest.fixture(autouse=True)
 def off_the_cpu(monkeypatch):
-    monkeypatch.setattr(products, "_on_cpu", lambda: False)
+    monkeypatch.setattr(products, "on_cpu", lambda: False)
 
 
 def lowered(function, *arguments):
@@ -49,7 +49,8 @@ def test_the_training_step_lowers_with_its_products_alone_in_bfloat16(prepared, 
     products_ = {line for line in lines if "stablehlo.dot_general" in line}
     assert len(products_) > 100
     assert products_ <= narrow if precision == "bfloat16" else not narrow
-    assert all("stablehlo.convert" in line for line in narrow - products_)
+    moving = r"stablehlo\.(convert|while|return|transpose)|\bfunc\.|\bcall @|\breturn "
+    assert [line for line in narrow - products_ if not re.search(moving, line)] == []
 
 
 @pytest.mark.parametrize(("method", "precision"), [("sample", "float32"), ("beam", "bfloat16")])

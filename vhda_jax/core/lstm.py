@@ -1,13 +1,17 @@
 """An LSTM whose input projection is the caller's, so that it stays outside the recurrence."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from vhda_jax.core import products
 from vhda_jax.core.products import Stationary, weight_gradient
+
+_UNROLL = 4
 
 
 class LSTMState(NamedTuple):
@@ -78,6 +82,12 @@ def _slopes(squashed: Array, cell_before: Array, after: LSTMState) -> _Slopes:
     return _Slopes(jnp.concatenate(gates, -1), leave - after.hidden * jnp.tanh(after.cell), forget)
 
 
+def _loop(step: Callable[..., Any], first: LSTMState, inputs: tuple, reverse: bool) -> Any:
+    """An accelerator's time goes on starting kernels, and unrolled steps share some."""
+    unroll = 1 if products.on_cpu() else _UNROLL
+    return jax.lax.scan(step, first, inputs, reverse=reverse, unroll=unroll)[1]
+
+
 def _scan_forward(
     reverse: bool, recurrent: Array, projected: Array, carried: Array
 ) -> tuple[Array, tuple]:
@@ -91,7 +101,7 @@ def _scan_forward(
         return state, (state.hidden, before.hidden, _slopes(squashed, before.cell, state))
 
     initial = zero_state(projected.shape[1], len(recurrent))
-    hidden, before, slopes = jax.lax.scan(step, initial, (projected, carried), reverse=reverse)[1]
+    hidden, before, slopes = _loop(step, initial, (projected, carried), reverse)
     return hidden, (recurrent, before, slopes, carried)
 
 
@@ -107,7 +117,7 @@ def _scan_backward(reverse: bool, saved: tuple, d_outputs: Array) -> tuple[Array
         return LSTMState(keep * recur_back(d_gates), keep * d_cell * slopes.cell_by_cell), d_gates
 
     last = zero_state(*d_outputs.shape[1:])
-    d_gates = jax.lax.scan(step, last, (d_outputs, slopes, carried), reverse=not reverse)[1]
+    d_gates = _loop(step, last, (d_outputs, slopes, carried), not reverse)
     return weight_gradient(before, d_gates), d_gates, None
 
 

@@ -23,7 +23,7 @@ _WORTH_TRANSPOSING = 2**18
 """Smaller weights are repacked in less time than the rows are transposed."""
 
 
-def _on_cpu() -> bool:
+def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
@@ -33,9 +33,10 @@ def products_in(precision: Precision) -> AbstractContextManager[Any]:
 
 
 def _operand(values: Any) -> Any:
-    narrow = _on_cpu() and jax.config.values["jax_default_matmul_precision"] == _MIXED
-    narrow &= values.dtype != jnp.bfloat16
-    return barrier(jnp.asarray(values, jnp.bfloat16)) if narrow else values
+    if jax.config.values["jax_default_matmul_precision"] != _MIXED or values.dtype == jnp.bfloat16:
+        return values
+    narrow = jnp.asarray(values, jnp.bfloat16)
+    return barrier(narrow) if on_cpu() else narrow
 
 
 def _multiply(left: Any, right: Any) -> Array:
@@ -59,8 +60,8 @@ class Stationary(NamedTuple):
         inputs, outputs = self.weights.shape
         # Wide rows take longer to transpose, so they need larger weights to repay it.
         is_small = self.weights.size < _WORTH_TRANSPOSING * max(1, inputs / outputs)
-        if not _on_cpu():
-            return rows @ self.weights
+        if not on_cpu():
+            return _multiply(rows, self.weights)
         if is_small or self.weights.dtype == jnp.bfloat16:
             return barrier(_multiply(rows, self.weights))  # Fused with a sum, it is half as fast.
         return barrier(from_the_left(self.transposed, rows.T).T)
@@ -68,7 +69,7 @@ class Stationary(NamedTuple):
 
 def from_the_left(weights: Any, columns: Float[Array, "input few"]) -> Float[Array, "output few"]:
     """`weights @ columns`, computed just so."""
-    if not _on_cpu():
+    if not on_cpu():
         return weights @ columns
     return barrier(_multiply(weights, barrier(columns)))
 
@@ -79,7 +80,7 @@ def weight_gradient(
     """Of `rows @ weights`."""
     columns = rows.reshape(-1, rows.shape[-1]).T
     d_outputs = d_outputs.reshape(columns.shape[1], -1)
-    if not _on_cpu():
+    if not on_cpu():
         return columns @ d_outputs
     # Flat, since XLA would otherwise turn the transpose into a layout, and widen it again.
     columns = barrier(_operand(columns).ravel()).reshape(columns.shape)

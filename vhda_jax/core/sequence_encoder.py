@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from vhda_jax.core import products
 from vhda_jax.core.lanes import Packing
 from vhda_jax.core.lstm import lstm_scan
 from vhda_jax.core.products import Dense
@@ -60,9 +61,13 @@ def read_both_ways(
     ahead, behind = jnp.split(projected, 2, axis=-1)
     starts = jnp.asarray(packing.starts)
     ends = jnp.roll(starts, -1, axis=0)  # The first step is always a start.
-    forward = lstm_scan(recurrent[0], ahead, starts)
-    backward = lstm_scan(recurrent[1], behind, ends, reverse=True)
-    return jnp.concatenate([forward, backward], axis=-1)
+    if products.on_cpu():
+        forward = lstm_scan(recurrent[0], ahead, starts)
+        return jnp.concatenate([forward, lstm_scan(recurrent[1], behind, ends, reverse=True)], -1)
+    # One loop for both starts half as many kernels.
+    inputs = jnp.stack([ahead, behind[::-1]], axis=1), jnp.stack([starts, ends[::-1]], axis=1)
+    both = jax.vmap(lstm_scan, (0, 1, 1), 1)(recurrent, *inputs)
+    return jnp.concatenate([both[:, 0], both[::-1, 1]], axis=-1)
 
 
 class Memory(NamedTuple):
