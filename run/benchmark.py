@@ -9,9 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from run._cli import run_command
+from run._cli import FAILED, print_error, run_command
 from run._flags import Encoding
 from run._jax import use_a_device_per_core
+from vhda_jax.core.errors import UserError
 from vhda_jax.core.settings import Precision, require_seed, require_within
 from vhda_jax.evaluation.workers import Pool
 
@@ -28,6 +29,11 @@ class Arguments:
     Example: python -m run.benchmark --dataset woz2
     """
 
+    check: bool = False
+    """Test a new machine instead: train and sample each model, kill and resume one, compare the
+    losses with a CPU's, and print it all as JSON. The exit status is 1 if any part fails."""
+    workers: int | None = None
+    """Processes that share the device in that check. Give 1 for a GPU in exclusive mode."""
     dataset: str = "sample"
     """The corpus to time training on."""
     work: tuple[Literal["training", "generation", "trackers", "text", "growth"], ...] = (
@@ -62,8 +68,12 @@ def command(arguments: Arguments) -> None:
 
     from vhda_jax.evaluation.speed import command_speed, measurements
 
-    require_within(arguments, "repeats", 1)
+    require_within(arguments, "repeats workers", 1)
     require_seed(arguments.seed)
+    if arguments.check:
+        return _check(arguments)
+    if arguments.workers is not None:
+        raise UserError("--workers goes with --check. Timings have the machine to themselves.")
     cases = measurements(
         arguments.dataset,
         arguments.work,
@@ -88,6 +98,21 @@ def command(arguments: Arguments) -> None:
         print(msgspec.json.format(msgspec.json.encode(speeds)).decode())
     else:
         _print_table(speeds)
+
+
+def _check(arguments: Arguments) -> None:
+    import msgspec
+
+    from vhda_jax.evaluation.checkup import check_machine
+
+    repeats, workers = arguments.repeats, arguments.workers
+    if arguments != Arguments(check=True, workers=workers, repeats=repeats, json=arguments.json):
+        raise UserError("--check has its own data and sizes. It takes --workers and --repeats.")
+    checkup = check_machine(repeats, workers)
+    print(msgspec.json.format(msgspec.json.encode(checkup)).decode(), flush=True)
+    if not checkup.passed:
+        print_error("Failed: " + "; ".join(f.name for f in checkup.findings if not f.passed))
+        raise SystemExit(FAILED)
 
 
 def _print_table(speeds: list["Speed"]) -> None:
