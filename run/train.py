@@ -44,6 +44,8 @@ class Arguments:
     """Dialogs per update, or sentences on average; by default the preset's."""
     vectors: Path | None = None
     """Start the word embeddings from this GloVe or word2vec text file."""
+    init: Path | None = None
+    """Start all the weights from this run of the same model and preset, on other dialogs."""
     seed: int = 0
     """For the weights, the batches and the noise. A held-out split does not depend on it."""
     set: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME=VALUE ...")] = ()
@@ -91,6 +93,7 @@ def _on_dialogs(arguments: Arguments, settings: dict[str, object], together: Tog
         preset=arguments.preset,
         steps=arguments.steps,
         vectors=arguments.vectors,
+        init=arguments.init,
         settings=settings,
     )
     if arguments.report:
@@ -104,6 +107,8 @@ def _on_sentences(arguments: Arguments, settings: dict[str, object], together: T
 
     if arguments.vectors is not None:
         raise UserError("--vectors is for the dialog models. The text models learn their own.")
+    if arguments.init is not None:
+        raise UserError("--init is for the dialog models.")
     with together():
         texts = load_texts(arguments.dataset, domain=arguments.domain, encoding=arguments.encoding)
 

@@ -30,6 +30,7 @@ from vhda_jax.generator.run_folder import (
     read_manifest,
     steps_logged,
 )
+from vhda_jax.generator.transfer import transferred
 from vhda_jax.model.batches import Batch, Batches, Shards
 from vhda_jax.model.config import preset as named_preset
 from vhda_jax.model.network import VHDA, init_params
@@ -37,6 +38,7 @@ from vhda_jax.model.objective import annealing_steps, kl_weight, loss
 from vhda_jax.model.vocabulary import Vocabulary
 from vhda_jax.text.lexicon import Lexicon
 from vhda_jax.text.vectors import read_vectors
+from vhda_jax.training.checkpoints import fingerprint
 from vhda_jax.training.config import TrainingConfig, check_steps, override
 from vhda_jax.training.devices import Hosts, data_mesh, distribute, local_shards, replicated
 from vhda_jax.training.loop import Task, train
@@ -54,14 +56,16 @@ def fit(
     preset: str = "small",
     steps: int | None = None,
     vectors: str | Path | None = None,
+    init: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> None:
     """Train a dialog model on `corpus` into `folder`, or resume the run there.
 
     `model` names VHDA or one of its variants, and `preset` its size. `steps` is the exact number
     of updates to reach; without it, training stops early. `vectors` is a GloVe or word2vec text
-    file to start the embeddings from. `settings` replace fields of the preset's `VHDAConfig` and
-    `TrainingConfig`, by name. Open the result with `load_run`.
+    file to start the embeddings from, or `init` a run on other dialogs to start all the weights
+    from. `settings` replace fields of the preset's `VHDAConfig` and `TrainingConfig`, by name.
+    Open the result with `load_run`.
 
     Raises `UserError` for a bad setting, for a folder that is in use or holds another run, and if
     the loss stops being finite. After `jax.distributed.initialize`, every host makes the same
@@ -70,6 +74,12 @@ def fit(
     folder, hosts = Path(folder), Hosts()
     with hosts.together():
         manifest, prepared, pretrained = _plan(corpus, model, preset, steps, vectors, settings)
+        weights = {}
+        if init is not None:
+            if vectors is not None:
+                raise UserError("Start from word vectors or from another run, but not from both.")
+            weights = transferred(Path(init), prepared, manifest.training.seed)
+            manifest = msgspec.structs.replace(manifest, vectors_sha256=fingerprint(weights))
 
     def resume(stored: Manifest) -> Manifest:
         splits = run_folder.renew_test(folder, stored, prepared.corpus)
@@ -98,7 +108,7 @@ def fit(
                 "The default method of augment is safer at this size.",
                 len(prepared.corpus.train),
             )
-        task = build_task(prepared, manifest.training, pretrained)
+        task = replace(build_task(prepared, manifest.training, pretrained), pretrained=weights)
         train(task, manifest.training, folder, steps=steps, made_for=run_folder.made_for(prepared))
 
 
@@ -240,7 +250,7 @@ def ensure_trained(
         replace(training, seed=stored.training.seed),
     )
     if reached and stored.vectors_sha256 is not None and steps not in (None, reached):
-        raise UserError(f"{folder}: has pretrained vectors. Resume it with the train command.")
+        raise UserError(f"{folder}: began from pretrained weights. Resume it with train.")
     finished = stored.steps is not None and reached >= stored.steps
     if stored.vectors_sha256 is None and (
         steps is not None or not reached or (same and not finished)

@@ -147,7 +147,7 @@ def differences(
         if then[name] != now[name]
     ]
     if not same_vectors:
-        found.insert(0, "the word vectors differ")
+        found.insert(0, "the pretrained vectors or weights differ")
     if not same_data:
         found.insert(0, f"{data} differ")
     return "; ".join(found[:4]) + (f"; and {len(found) - 4} more" if len(found) > 4 else "")
