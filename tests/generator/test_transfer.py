@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import chex
 import msgspec
 import numpy as np
@@ -8,6 +11,7 @@ from vhda_jax import UserError
 from vhda_jax.augment import fit, load_run, prepare
 from vhda_jax.corpus import load_corpus
 from vhda_jax.corpus.loading import hold_out
+from vhda_jax.generator.training import ensure_trained
 from vhda_jax.generator.transfer import transferred
 
 
@@ -53,3 +57,18 @@ def test_a_run_that_learnt_a_held_out_dialog_is_refused(trained, other):
     corpus = msgspec.structs.replace(other, test=load_run(trained).prepared.corpus.train[:2])
     with pytest.raises(UserError, match="2 dialogs of the validation or test"):
         transferred(trained, prepare(corpus, load_run(trained).prepared.config), 0)
+
+
+@pytest.mark.parametrize("unfinished", ["no row", "short of its steps"])
+def test_an_unfinished_run_from_pretrained_weights_is_not_used(
+    trained, sample, tmp_path, unfinished
+):
+    folder = shutil.copytree(trained, tmp_path / "run")
+    manifest = json.loads((folder / "run.json").read_text()) | {"vectors_sha256": "0"}
+    if unfinished == "no row":
+        (folder / "metrics.jsonl").unlink()
+    else:
+        manifest["steps"] += 1
+    (folder / "run.json").write_text(json.dumps(manifest))
+    with pytest.raises(UserError, match="Resume it with train"):
+        ensure_trained(sample, folder, model="vhda", preset="tiny", steps=None, seed=0)

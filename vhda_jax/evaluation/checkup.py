@@ -188,11 +188,14 @@ def _killed_and_resumed(pool: Callable[[int], Pool], scratch: Path) -> Finding:
         while not read_rows(folder):
             if wait([training], timeout=0.01).done:
                 return _found(name, training)
-    reached = read_rows(folder)[-1].step + _STEPS  # A checkpoint may be ahead of its row.
+    before = read_rows(folder)
+    reached = before[-1].step + _STEPS  # A checkpoint may be ahead of its row.
     steps = max(_STEPS_TO_WRITE, reached + _STEPS)
     with closing(pool(1)) as own:
         resumed = _found(name, own.submit(_last_loss, folder, steps))
         unbroken = _found(f"{_KILLED}, unbroken", own.submit(_last_loss, scratch / _KILLED, steps))
+    if read_rows(folder)[: len(before)] != before:  # A row holds its time too.
+        return replace(resumed, passed=False, error="It began again, and did not resume.")
     return _compared(resumed, unbroken)
 
 

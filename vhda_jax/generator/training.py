@@ -249,7 +249,8 @@ def ensure_trained(
         config,
         replace(training, seed=stored.training.seed),
     )
-    if reached and stored.vectors_sha256 is not None and steps not in (None, reached):
+    is_short = not reached or reached < (stored.steps or 0)
+    if stored.vectors_sha256 is not None and (is_short or steps not in (None, reached)):
         raise UserError(f"{folder}: began from pretrained weights. Resume it with train.")
     finished = stored.steps is not None and reached >= stored.steps
     if stored.vectors_sha256 is None and (
