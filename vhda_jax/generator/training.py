@@ -108,7 +108,7 @@ def fit(
                 "The default method of augment is safer at this size.",
                 len(prepared.corpus.train),
             )
-        task = replace(build_task(prepared, manifest.training, pretrained), pretrained=weights)
+        task = build_task(prepared, manifest.training, pretrained, weights)
         train(task, manifest.training, folder, steps=steps, made_for=run_folder.made_for(prepared))
 
 
@@ -186,9 +186,12 @@ def _negative_elbo(terms: Mapping[str, Any]) -> Any:
 
 
 def build_task(
-    prepared: Prepared, training: TrainingConfig, vectors: Mapping[str, np.ndarray] | None = None
+    prepared: Prepared,
+    training: TrainingConfig,
+    vectors: Mapping[str, np.ndarray] | None = None,
+    weights: dict[str, Any] | None = None,
 ) -> Task:
-    """`vectors` are where the embeddings of their words start."""
+    """`vectors` are where the embeddings of their words start, and `weights` where all do."""
     model, corpus, mesh = prepared.model, prepared.corpus, data_mesh()
     batches = prepared.batches(batch_size=training.batch_size, seed=training.seed)
     annealing = annealing_steps(model.config, len(corpus.train), batches.per_epoch)
@@ -209,6 +212,7 @@ def build_task(
     validation = prepared.batches(corpus.validation or corpus.train, batch_size=training.batch_size)
     return Task(
         init=init,
+        pretrained=weights or {},
         loss=annealed,
         batch=Shards(batches, mesh.size, local_shards(mesh)).at_step,
         validate=elbo_meter(model, validation, mesh),
