@@ -147,6 +147,10 @@ def test_nothing_is_sent_by_accident(sample, options, cause, monkeypatch):
         ("I don't want a road bike.", "a negation"),
         ("We have a road bike for you. Would you like it?", "the agent's voice"),
         ("A road bike on friday.", "a finding of check"),
+        ("A road bike would be good.", None),
+        ("How about a road bike?", None),
+        ("The road bike is quite popular.", "a remark"),
+        ("What's the weight of a road bike?", "a question"),
     ],
 )
 def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
@@ -157,6 +161,18 @@ def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
         planned, [replace(planned[0], text=text)], 0, bank, request.checker
     )
     assert found is None if fault is None else fault in found
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [("Whatever size you have.", True), ("I don't mind.", True), ("I want a tiny one.", False)],
+)
+def test_a_slot_that_is_left_open_must_be_said_to_be(sample, dialog, text, passes):
+    request = Request(train=sample.train, ontology=sample.ontology, num=1, seed=0)
+    bank = TemplateBank(request.aligner, request.swapper.choices)
+    planned = dialog("Any size is fine. | inform(size=dontcare)").turns
+    found = fault_of_content(planned, [replace(planned[0], text=text)], 0, bank, request.checker)
+    assert found == (None if passes else "a slot is not left open")
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,12 @@ AGENTS_VOICE = re.compile(
     re.VERBOSE,
 )
 """What an agent says and a customer seldom does, in tokens that are joined by spaces."""
+ASKING_FOR_FACTS = _phrases("""what is, what 's, whats, what are, what was, where is, where 's,
+    when is, who is, how much, how many, how long, how far""")
+INDIFFERENCE = _words("""any anything anywhere anyplace anytime anyone whatever wherever whenever
+    whichever either care matter matters mind preference preferences no nope not none all""")
+WISHING = _words("i i'm i'd i'll i've im me my we we're we'd us our please should ?")
+"""Without one of these, a sentence that has a value may be a mere remark on it."""
 
 _PARAPHRASES = {
     "cheap inexpensive": """cheap, cheaper, cheapest, cheaply, inexpensive, inexpensively, budget,

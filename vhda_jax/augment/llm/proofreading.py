@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vhda_jax.augment.templates import TemplateBank
 from vhda_jax.core.chat import Reply
 from vhda_jax.corpus.dialog import REQUEST, Turn
-from vhda_jax.text.english import AGENTS_VOICE, NEGATIONS, NUMBERS, TENS
+from vhda_jax.text import english
 from vhda_jax.text.mentions import Mention
 from vhda_jax.text.tokens import is_word, opens_sentence, split, tokenize
 from vhda_jax.text.values import values_of
@@ -14,7 +14,8 @@ from vhda_jax.trackers.metrics import as_gold
 from vhda_jax.verify.checks import Checker, beyond
 
 _WORDS_PER_ACT, _WORDS_BESIDES = 12, 10
-_NUMBER_WORDS = (*NUMBERS[2:], *TENS, "hundred", "thousand")  # "One" is mostly a pronoun.
+_NUMBER_WORDS = (*english.NUMBERS[2:], *english.TENS, "hundred", "thousand")
+"""Not "one", which is mostly a pronoun."""
 _NO_NAMES = ("i", "i'm", "i'd", "i'll", "i've", "ok")
 _FIGURES = re.compile(r"[\d@]|^(www|https?)\b")
 _MARKUP = re.compile(r"[\x00-\x1f\x7f-\x9f<>{}\[\]*_`|\\]|^\w+( \w+)?:|^\w+'s points")
@@ -52,13 +53,31 @@ def fault_of_content(
         return "a value is missing"
     if _facts(turn, mentions, bank) - had:
         return "a name or number that was not planned"
-    waives = any(act.value == bank.wildcard for act in turn.acts)
-    if not waives and NEGATIONS.intersection(tokenize(turn.text)) - had:
-        return "a negation that was not planned"
-    if AGENTS_VOICE.search(" ".join(tokenize(turn.text))):
-        return "the agent's voice"
+    if bank.aligner.is_english and (fault := _fault_of_stance(turn, had, mentions, bank)):
+        return fault
     if beyond(check(after), check(before)):
         return "a finding of check"
+    return None
+
+
+def _fault_of_stance(
+    turn: Turn, had: set[str], mentions: Sequence[Mention], bank: TemplateBank
+) -> str | None:
+    """A turn may have every value, and yet not wish for them. A tracker seldom notices."""
+    words = tokenize(turn.text)
+    waives = any(act.value == bank.wildcard for act in turn.acts)
+    asks = any(act.act == REQUEST for act in turn.acts)
+    if waives and english.INDIFFERENCE.isdisjoint(words):
+        return "a slot is not left open"
+    if not waives and english.NEGATIONS.intersection(words) - had:
+        return "a negation that was not planned"
+    if english.AGENTS_VOICE.search(" ".join(words)):
+        return "the agent's voice"
+    if not asks and english.has_phrase(words, english.ASKING_FOR_FACTS):
+        return "a question that was not planned"
+    is_wish = waives or not english.WISHING.isdisjoint(words)
+    if not is_wish and bank.asides.of(turn.text, mentions, turn.acts) - english.LINKS - had:
+        return "a remark, and no wish"
     return None
 
 
