@@ -23,7 +23,7 @@ def other():
 def test_a_known_word_keeps_its_rows_and_every_other_weight_is_copied(trained, other):
     source = load_run(trained)
     prepared = prepare(other, source.prepared.config)
-    params, old = transferred(trained, prepared, 0), source.prepared.vocabulary
+    params, old = transferred(trained, prepared, 0).weights, source.prepared.vocabulary
     new = prepared.vocabulary
     shared = set(new.tokens[: new.spoken]) & set(old.tokens[: old.spoken])
     assert 50 < len(shared) < new.spoken
@@ -45,6 +45,10 @@ def test_the_command_starts_from_them_and_resumes_only_with_them(trained, other,
     )
     with pytest.raises(UserError, match="pretrained"):
         fit(other, tmp_path / "run", preset="tiny", settings={"learning_rate": 0})
+    first = load_run(trained).prepared
+    third = msgspec.structs.replace(other, test=first.corpus.train[:3])
+    with pytest.raises(UserError, match="3 dialogs of the validation or test"):
+        transferred(tmp_path / "run", prepare(third, first.config), 0)
 
 
 def test_another_network_is_refused_before_anything_is_written(trained, other, tmp_path):

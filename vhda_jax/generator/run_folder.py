@@ -1,5 +1,6 @@
 """What a VHDA run keeps in its folder: the corpus, the lexicon and the vocabulary."""
 
+from collections.abc import Set
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -19,7 +20,7 @@ from vhda_jax.training.run_folder import RunFormat, RunManifest
 
 FORMAT = 1
 MANIFEST = "run.json"
-_LEXICON, _VOCABULARY = "lexicon.json", "vocabulary.json"
+_LEXICON, _VOCABULARY, _INHERITED = "lexicon.json", "vocabulary.json", "inherited.json"
 
 
 class Manifest(RunManifest, frozen=True, kw_only=True):
@@ -35,7 +36,7 @@ RUNS = RunFormat(
     manifest_name=MANIFEST,
     version=FORMAT,
     command="train",
-    own_files=(_LEXICON, _VOCABULARY, "corpus/*"),
+    own_files=(_LEXICON, _VOCABULARY, _INHERITED, "corpus/*"),
     free_to_change=("max_steps", "patience"),
     models=MODELS,
     refusal="writes no dialogs",
@@ -63,7 +64,10 @@ def made_for(prepared: Prepared) -> dict[str, Any]:
     return asdict(prepared.config) | {"vocabulary": digest(prepared.vocabulary)}
 
 
-def write_prepared(folder: Path, prepared: Prepared) -> None:
+def write_prepared(folder: Path, prepared: Prepared, inherited: Set[str] = frozenset()) -> None:
+    """`inherited` has digests of the dialogs that the starting weights have learnt."""
+    if inherited:
+        write_record(folder / _INHERITED, sorted(inherited))
     for split, dialogs in splits_of(prepared.corpus).items():
         write_dialogs(dialogs, folder / "corpus" / f"{split}.jsonl")
     write_record(folder / "corpus" / "ontology.json", prepared.corpus.ontology)
@@ -83,6 +87,10 @@ def renew_test(folder: Path, manifest: Manifest, corpus: Corpus) -> tuple[str, .
 
 def read_tables(folder: Path) -> tuple[Lexicon, Vocabulary]:
     return read_record(folder / _LEXICON, Lexicon), read_record(folder / _VOCABULARY, Vocabulary)
+
+
+def read_inherited(folder: Path) -> set[str]:
+    return set(read_record(folder / _INHERITED, list) if (folder / _INHERITED).exists() else ())
 
 
 def steps_logged(folder: Path) -> int:

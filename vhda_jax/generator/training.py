@@ -30,7 +30,7 @@ from vhda_jax.generator.run_folder import (
     read_manifest,
     steps_logged,
 )
-from vhda_jax.generator.transfer import transferred
+from vhda_jax.generator.transfer import Transfer, transferred
 from vhda_jax.model.batches import Batch, Batches, Shards
 from vhda_jax.model.config import preset as named_preset
 from vhda_jax.model.network import VHDA, init_params
@@ -74,18 +74,18 @@ def fit(
     folder, hosts = Path(folder), Hosts()
     with hosts.together():
         manifest, prepared, pretrained = _plan(corpus, model, preset, steps, vectors, settings)
-        weights = {}
+        weights, inherited = Transfer({}, set())
         if init is not None:
             if vectors is not None:
                 raise UserError("Start from word vectors or from another run, but not from both.")
-            weights = transferred(Path(init), prepared, manifest.training.seed)
+            weights, inherited = transferred(Path(init), prepared, manifest.training.seed)
             manifest = msgspec.structs.replace(manifest, vectors_sha256=fingerprint(weights))
 
     def resume(stored: Manifest) -> Manifest:
         splits = run_folder.renew_test(folder, stored, prepared.corpus)
         return msgspec.structs.replace(manifest, dataset=stored.dataset, splits=splits)
 
-    create = partial(run_folder.write_prepared, folder, prepared)
+    create = partial(run_folder.write_prepared, folder, prepared, inherited)
     with run_folder.RUNS.opened(folder, manifest, hosts, steps=steps, create=create, resume=resume):
         # The stored tables, since another release may learn others from the same dialogs.
         lexicon, vocabulary = hosts.ask_first(

@@ -1,22 +1,30 @@
 """Starting a model from one that was trained on other dialogs."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from vhda_jax.core.errors import UserError
-from vhda_jax.corpus.dialog import Dialog
+from vhda_jax.core.files import digest
+from vhda_jax.corpus.dialog import Dialog, user_turns
 from vhda_jax.corpus.display import counted
 from vhda_jax.generator.prepared import Prepared
-from vhda_jax.generator.run_folder import load_run
+from vhda_jax.generator.run_folder import load_run, read_inherited
 from vhda_jax.model.network import init_params
 from vhda_jax.text.tokens import tokenize
 from vhda_jax.text.vectors import EMBEDDING_STD
 
 
-def transferred(folder: Path, prepared: Prepared, seed: int) -> dict[str, Any]:
+class Transfer(NamedTuple):
+    weights: dict[str, Any]
+    learnt: set[str]
+    """A digest of each dialog that went into them, through however many runs."""
+
+
+def transferred(folder: Path, prepared: Prepared, seed: int) -> Transfer:
     """The weights of the run in `folder`, for the vocabulary of `prepared`.
 
     Acts are read as words, so only the words' own rows depend on the corpus. A word that the run
@@ -24,8 +32,8 @@ def transferred(folder: Path, prepared: Prepared, seed: int) -> dict[str, Any]:
     learnt a dialog that `prepared` holds out.
     """
     source, corpus = load_run(folder), prepared.corpus
-    held_out = set(map(_words, (*corpus.validation, *corpus.test))) - set(map(_words, corpus.train))
-    if seen := held_out.intersection(map(_words, source.prepared.corpus.train)):
+    learnt = _digests(source.prepared.corpus.train) | read_inherited(folder)
+    if seen := learnt & _digests((*corpus.validation, *corpus.test)) - _digests(corpus.train):
         raise UserError(
             f"{folder}: was trained on {counted(len(seen), 'dialog')} of the validation or test "
             f"split of {corpus.name}, so scores on those would be too high. Start from another run."
@@ -48,8 +56,9 @@ def transferred(folder: Path, prepared: Prepared, seed: int) -> dict[str, Any]:
             f"{folder}: its network is not the one to train. Give the model that it has "
             f"({source.manifest.model}), and its preset and sizes."
         )
-    return params
+    return Transfer(params, learnt)
 
 
-def _words(dialog: Dialog) -> tuple[tuple[str, ...], ...]:
-    return tuple(tokenize(turn.text) for turn in dialog.turns if turn.speaker == "user")
+def _digests(dialogs: Iterable[Dialog]) -> set[str]:
+    """Of the user's words, which two corpora share even if their systems' texts differ."""
+    return {digest([tokenize(turn.text) for turn in user_turns([each])]) for each in dialogs}
