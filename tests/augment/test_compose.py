@@ -69,7 +69,7 @@ def test_every_label_is_said_offered_pointed_to_or_waived(composed):
             text, earlier = turn.text.lower(), {act.slot: act.value for act in goal}
             for act in turn.acts:
                 if act.value == "dontcare":
-                    assert "area" in f"{before} {text}" or " or " in before
+                    assert "area" in f"{before} {text}" or re.search(r" (or|and) \w+[.?]", before)
                     ways["waived"] += 1
                 elif act.value.lower() in text:
                     ways["changed" if act.slot in earlier else "said"] += 1
@@ -88,6 +88,58 @@ def test_every_label_is_said_offered_pointed_to_or_waived(composed):
             before = text
     assert len(ways) == 6
     assert min(ways.values()) >= 3
+
+
+def test_a_second_choice_or_a_value_that_is_turned_down_is_no_wish(travel):
+    corpus, seen = msgspec.structs.replace(travel, ontology=Ontology()), Counter()
+    moves = {
+        "second": r"(?:If|Otherwise)[^.?]*",
+        "refused": r"(?:not|n't) (?:want|like|care for)? ?\w+",
+    }
+    for turn in user_turns(augment(corpus, method="compose", num=500)):
+        for move, pattern in moves.items():
+            for area in set(AREAS).intersection(" ".join(re.findall(pattern, turn.text)).split()):
+                assert goal_of(turn)["inn-area"] != area, turn
+                seen[move] += 1
+    assert min(seen[move] for move in moves) >= 3
+
+
+def test_a_question_that_is_passed_over_leaves_no_label(sample):
+    passed_over = Counter()
+    for dialog in augment(sample, method="compose", num=150):
+        for question, answer in pairwise(dialog.turns):
+            asked = [act.slot for act in question.acts if act.act == "request"]
+            if question.speaker == "system" and len(asked) == 1 and asked[0] not in goal_of(answer):
+                has_wish = any(act.sets_goal for act in answer.acts)
+                assert has_wish or answer.text.endswith("?")
+                passed_over[has_wish] += 1
+    assert min(passed_over[True], passed_over[False]) >= 3
+
+
+@pytest.mark.parametrize("asked_for", [None, "area", "phone"])
+def test_a_question_about_the_thing_is_no_wish_and_has_the_corpus_labels(dialog, asked_for):
+    def real(size, area):
+        question = [f"What is the {asked_for}? | request({asked_for})"] if asked_for else ["Fine."]
+        wish = f"I need a {size} flat in the {area}. | inform(size={size}) inform(area={area})"
+        return dialog(wish, "I have one.", *question)
+
+    made = [real(size, area) for size in ("small", "large", "huge") for area in AREAS]
+    made += [dialog("I need a small flat. | inform(size=small)")] * 4
+    made += [dialog("I need a flat, any area. | inform(area=dontcare)")] * 2
+    train = tuple(msgspec.structs.replace(each, id=str(n)) for n, each in enumerate(made))
+    asked = 0
+    for each in augment(Corpus("flats", train, train[:1]), method="compose", num=300):
+        for index, (turn, answer) in enumerate(pairwise(each.turns)):
+            told = re.match(rf"(?:It|That|The area) is ({'|'.join(AREAS)})\.", answer.text)
+            if told and answer.speaker == "system":
+                asked += 1
+                assert turn.acts == ((Act("request", "area"),) if asked_for else ())
+                assert goal_of(each.turns[-1]).get("area", "dontcare") == "dontcare"
+                for choice in (t.text for t in each.turns[1:index:2]):
+                    listed = set(AREAS).intersection(re.findall(r"\w+", choice))
+                    assert len(listed) < 2 or told[1] in listed
+    # Where users ask only for other things, it is not known how this question would be labelled.
+    assert asked == 0 if asked_for == "phone" else asked >= 5, asked
 
 
 def test_values_agree_with_the_table_and_with_each_other(composed):
@@ -249,3 +301,4 @@ def test_every_pattern_gives_clean_text_and_leaves_values_alone():
         for _ in range(40 if name.isupper() else 0):
             text = english_patterns.spoken(lines, rng, value="(a|b) {c}", **fields)
             assert not re.search(r"[(){}|]|  | [,.?!]|^[,.]", text.replace("(a|b) {c}", "v")), name
+            assert not re.search(r"[.?!] [a-z]{2}", text), text

@@ -114,12 +114,32 @@ LEAVE_IT = _lines("""
     (No, thank you|Not right now|Not at this time|No, thanks|I'll think about it|Maybe later).
 """)
 CHANGE = _lines("""
-    (Okay,|Then|In that case,|That's too bad.|Oh well.|) (how about|what about|can you try|could we try) {value} (instead|then|)?
+    (Okay,|Then|In that case,|That's too bad,|Oh well,|) (how about|what about|can you try|could we try) {value} (instead|then|)?
     (Okay,|Then|In that case,|Fine,|) (let's try|try|let's do|I'll take) {value} (instead|then|).
 """)
 CORRECT = _lines("""
     (Sorry,|Actually,|Wait,|No, sorry,|My mistake,) (make that|I meant|change that to|I'd rather have) {value}.
     (Sorry,|Actually,|Wait,) (I meant|make that|it should be) {value}, not {second}.
+""")
+SECOND_CHOICE = _lines("""
+    (If not,|If not, then|Otherwise,|If that's not possible,|If there is none,|If you can't do that,) (how about|what about|could you try) {value}?
+    (If not,|Otherwise,|If that's not an option,|If there aren't any,|If none is available,) {value} (is fine|would do|would work too|will be okay).
+    (If not,|Otherwise,|If you have none,|If that fails,) (I'd like|I'll take|let's try|I want|maybe) {value}.
+""")
+TURN_DOWN = _lines("""
+    (No,|Sorry,|) I (don't|do not) (want|like|care for) {value}.
+    (No,|No, thanks,|Sorry,) not {value}.
+""")
+INSTEAD = _lines("(How about|What about|Could you try|Can we do|Do you have) {value}(| instead)?")
+WHAT_IS_THERE = _lines("""
+    (What is|What's) (available|there|on offer)?
+    (What are|Can you tell me|Could you list|Can I have) (my|the) (options|choices)?
+    What do you have(| available)?
+""")
+WHICH_ARE_THERE = _lines("(What|Which) {slot} (is available|do you have|can I get|is there)?")
+ENQUIRE = _lines("""
+    (Okay,|Thanks,|Sure,|Great,|And|||) (what is|what's|can you tell me|could I have|do you know) (the|its|their) {slot}?
+    (Okay,|Thanks,|And|||) (what|which) {slot} (is it|is that|do they have)?
 """)
 AGREE = _lines("""
     (Yes,|Yep,|) (that's right|that's correct|all correct|exactly|go ahead|that's it).
@@ -176,6 +196,7 @@ OFFER_TWO = _lines("""
     (Would you prefer|How about) {value} or {second}?
 """)
 DESCRIBE = _lines("(It is|That is) {thing} {phrase}.")
+STATE = _lines("(It is|That is|The {slot} is) {value}.")
 INVITE = _lines("(Does that sound good?|Would that work?|Would you like to know more?|||)")
 FOUND = _lines("(Yes,|Sure,||) (I found|I know|I have the details for) (it|{value}).")
 REFUSE = _lines("""

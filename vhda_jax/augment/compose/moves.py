@@ -6,9 +6,11 @@ from functools import partial
 
 from vhda_jax.augment.compose.excerpts import Stage, Telling
 from vhda_jax.augment.compose.outlines import Outline
-from vhda_jax.augment.compose.script import AFFIRM, CONFIRM, NEGATE, OFFER, Script, informs
+from vhda_jax.augment.compose.revisions import Revisions
+from vhda_jax.augment.compose.scene import Scene
+from vhda_jax.augment.compose.script import AFFIRM, NEGATE, OFFER, Script, informs
 from vhda_jax.augment.compose.wording import Form, Wording
-from vhda_jax.corpus.dialog import DONTCARE, REQUEST, Act, Speaker
+from vhda_jax.corpus.dialog import DONTCARE, REQUEST, Act
 from vhda_jax.text import english
 from vhda_jax.text import english_patterns as patterns
 from vhda_jax.text.english_patterns import Lines
@@ -16,53 +18,49 @@ from vhda_jax.text.tokens import tokenize
 
 _REAL = 0.4
 """How often a turn is sought among the real ones, and not put together."""
-_WAIVED, _CHANGED, _DECLINED = 0.4, 0.25, 0.15
+_WAIVED, _PASSED_OVER, _DECLINED, _CURIOUS = 0.4, 0.3, 0.15, 0.4
 _FRAGMENT = 3
 """With no more words beside its values, a turn needs its question."""
 _FACTS = ("person", "id")
 """Kinds of value that a user has, and does not choose."""
 
 
-class Topic:
+class Topic(Scene):
     """`play` adds its turns to `script`. The last is the system's, and asks nothing."""
 
     def __init__(
         self, outline: Outline, script: Script, wording: Wording, rng: random.Random
     ) -> None:
-        self._outline, self._script, self._wording, self._rng = outline, script, wording, rng
-        self._goal, self._nouns, self._draw = script.goal, wording.nouns, wording.sampler.draw
+        super().__init__(outline, script, wording, rng)
+        self._revisions = Revisions(outline, script, wording, rng)
         self._plan = list(rng.choice(outline.goals))
         self._has_matches = False
         """Whether the system has said that some things match."""
+        self._listed: dict[str, str] = {}
+        """By slot, one of two values that the system has let the user choose from."""
 
     def play(self) -> bool:
         """Whether the corpus had the words for it."""
         offered = self._outline.offered
         if not self._open():
             return False
+        self._revisions.maybe_hedge()
         self._plan_the_rest()
         if offered not in self._goal:
             self._ask_for_all(late=False)
-            self._maybe_change(late=False)
+            self._revisions.maybe_change(late=False, has_matches=self._has_matches)
         if offered is not None and not self._settle_on(offered):
             return self._script.speaker == "system"
         self._ask_for_all(late=True)
         is_arranged = not self._outline.late.isdisjoint(self._goal)
         if is_arranged:
-            self._maybe_change(late=True)
+            self._revisions.maybe_change(late=True, has_matches=self._has_matches)
         if self._script.speaker == "user":
-            self._maybe_read_back()
+            self._revisions.maybe_read_back()
             self._say("system", patterns.DONE if is_arranged or not offered else patterns.NOTED)
+        if self._outline.thing and not offered and self._chance(_CURIOUS):
+            self._ask_about_it()
         return True
-
-    def _chance(self, chance: float) -> bool:
-        return self._rng.random() < chance
-
-    def _say(self, speaker: Speaker, lines: Lines, *acts: Act, **fields: str) -> None:
-        self._script.say(speaker, patterns.spoken(lines, self._rng, **fields), acts)
-
-    def _told(self) -> list[str]:
-        return [slot for slot in self._outline.slots if slot in self._goal]
 
     def _left(self, *, late: bool) -> list[str]:
         outline = self._outline
@@ -203,8 +201,15 @@ class Topic:
         elif value and second and slot in optional and self._chance(0.15):
             pair, whether, shortly = self._rng.sample([value, second], 2), False, patterns.EITHER
             self._say("system", patterns.ASK_EITHER, request, value=pair[0], second=pair[1])
+            self._listed[slot] = value
         else:
             whether = self._put_question(slot, noun)
+        if slot in optional and self._chance(_PASSED_OVER):
+            if self._chance(0.5) and self._pass_over(others):
+                return
+            if noun and value and second and shortly is not patterns.EITHER:
+                self._ask_what_there_is(slot, *self._rng.sample([value, second], 2))
+                whether, shortly = False, patterns.EITHER
         if waives and noun and self._chance(0.35):
             self._waive_by_name(slot, others)
         elif waives:
@@ -219,6 +224,32 @@ class Topic:
             if is_bare or not self._tell([slot, *others][: self._rng.randint(1, 3)]):
                 lines = patterns.GIVE if kind in _FACTS else patterns.ANSWER
                 self._say("user", lines, *informs({slot: str(value)}), value=str(value))
+
+    def _pass_over(self, others: Sequence[str]) -> bool:
+        """The user speaks of something else than was asked, which does not leave the slot open."""
+        return (self._chance(0.5) and self._revisions.ask_for_another()) or self._tell(others[:1])
+
+    def _ask_what_there_is(self, slot: str, value: str, second: str) -> None:
+        if self._script.style.can_ask_for(slot) and self._chance(0.5):
+            self._say("user", patterns.WHICH_ARE_THERE, Act(REQUEST, slot), slot=self._nouns[slot])
+        else:
+            self._say("user", patterns.WHAT_IS_THERE)
+        self._say("system", patterns.OFFER_TWO, Act(REQUEST, slot), value=value, second=second)
+        self._listed[slot] = value
+
+    def _ask_about_it(self) -> None:
+        """A question about the thing found is no wish, and nor is its answer."""
+        outline, facts = self._outline, {s: v for s, v in self._goal.items() if v != DONTCARE}
+        slots = [
+            slot
+            for slot in sorted(outline.optional.difference(facts))
+            if slot in self._nouns and self._wording.kinds[slot] == "choice"
+            if self._script.style.can_ask_for(slot)
+        ]
+        if slots and (value := self._draw(slot := self._rng.choice(slots), facts)):
+            self._say("user", patterns.ENQUIRE, Act(REQUEST, slot), slot=self._nouns[slot])
+            value = self._listed.get(slot, value)
+            self._say("system", patterns.STATE, slot=self._nouns[slot], value=value)
 
     def _put_question(self, slot: str, noun: str) -> bool:
         """Whether "no" would answer it."""
@@ -266,65 +297,6 @@ class Topic:
         ]
         for move in self._rng.sample(moves, 2):
             move()
-
-    # Refusals and corrections.
-
-    def _maybe_change(self, *, late: bool) -> None:
-        outline, goal = self._outline, self._goal
-        slots = [
-            slot
-            for slot in self._told()
-            if (slot in outline.late) == late and slot != outline.offered
-            if slot in self._nouns and goal[slot] != DONTCARE
-        ]
-        if not slots or self._script.speaker != "user" or not self._chance(_CHANGED):
-            return
-        slot = self._rng.choice(slots)
-        value, kind = self._draw(slot, goal, unlike=goal[slot]), self._wording.kinds[slot]
-        old, new = self._alone(slot, goal[slot]), self._alone(slot, value)
-        if not (value and old and new):
-            return
-        acts = informs({slot: value})
-        # Nobody who is refused four seats asks for eight, or pays someone else.
-        is_refusable = kind in ("date", "time") or (kind == "choice" and slot in outline.optional)
-        if not is_refusable or (self._has_matches and not late) or self._chance(0.2):
-            self._say("system", patterns.READ_BACK, Act(CONFIRM, slot, goal[slot]), value=old)
-            self._say("user", patterns.CORRECT, Act(NEGATE), *acts, value=new, second=old)
-            return
-        fact = self._wording.fact(slot, "modifier", goal)
-        lines = patterns.REFUSE + patterns.FIND_NOTHING * bool(fact)
-        self._say("system", lines, value=old, phrase=fact.text if fact else "")
-        if self._chance(0.3):
-            self._say("system", patterns.SUGGEST, Act(OFFER, slot, value), value=new)
-            self._say("user", patterns.ACCEPT, Act(AFFIRM), *acts)
-        else:
-            self._say("system", patterns.ASK_TO_CHANGE, slot=self._nouns[slot])
-            self._say("user", patterns.CHANGE, *acts, value=new)
-
-    def _maybe_read_back(self) -> None:
-        """Where the corpus's system does so. Agreeing changes nothing."""
-        told = {
-            slot: value
-            for slot, value in self._goal.items()
-            if slot in self._outline.slots
-            if value != DONTCARE and self._wording.kinds[slot] != "fixed"
-        }
-        said = [self._alone(*each) for each in told.items()]
-        if said and all(said) and self._script.has(CONFIRM) and self._chance(0.5):
-            acts = (Act(CONFIRM, *each) for each in told.items())
-            self._say("system", patterns.READ_BACK, *acts, value=", ".join(map(str, said)))
-            self._say("user", patterns.AGREE, Act(AFFIRM))
-
-    def _alone(self, slot: str, value: str | None) -> str | None:
-        """A count with what it counts."""
-        if value is None or self._wording.kinds[slot] != "count":
-            return value
-        if slot not in self._nouns:
-            return None
-        unit = self._nouns[slot].split()[-1]
-        if value != "1":
-            return f"{value} {unit}"
-        return f"1 {english.singular(unit)}" if unit.endswith("s") else None
 
     # Offers.
 

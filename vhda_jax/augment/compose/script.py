@@ -46,6 +46,11 @@ class Style:
                 found.append(Act(names[0], act.slot, act.value))
         return found
 
+    def can_ask_for(self, slot: str) -> bool:
+        """Whether a user's question about it gets the labels that it would get in the corpus."""
+        asked = self._slots.get(("user", REQUEST))
+        return not asked or slot in asked
+
     def text(self, text: str) -> str:
         text = text.lower() if self._is_lower else text
         return re.sub(r"(?<=\S)(?=[,.?!](?: |$))", " ", text) if self._is_spaced else text
@@ -55,7 +60,7 @@ class Script:
     """What a speaker says twice running is one turn."""
 
     def __init__(self, style: Style) -> None:
-        self._style, self.turns, self.goal = style, list[Turn](), dict[str, str]()
+        self.style, self.turns, self.goal = style, list[Turn](), dict[str, str]()
         self._deferred: list[str] = []
 
     @property
@@ -71,18 +76,18 @@ class Script:
         if text and not before.endswith(","):
             text = text[0].upper() + text[1:]
         text += "." if text and not text.endswith((*SENTENCE_ENDS, ",")) else ""
-        made = tuple(dict.fromkeys([*last.acts, *self._style.acts(speaker, acts)]))
+        made = tuple(dict.fromkeys([*last.acts, *self.style.acts(speaker, acts)]))
         goal = update_goal(informs(self.goal), made) if speaker == "user" else ()
         self.goal |= {str(act.slot): str(act.value) for act in goal}
         self.turns.append(Turn(speaker, f"{before} {text}".strip(), made, goal))
 
     def has(self, act: str) -> bool:
         """Whether the corpus's system makes that act."""
-        return bool(self._style.acts("system", [Act(act, "any")]))
+        return bool(self.style.acts("system", [Act(act, "any")]))
 
     def run_on(self) -> None:
         """Let the user go on to the next matter, and the system's last words come after that."""
         self._deferred = [self.turns.pop().text]
 
     def finished(self) -> tuple[Turn, ...]:
-        return tuple(replace(turn, text=self._style.text(turn.text)) for turn in self.turns)
+        return tuple(replace(turn, text=self.style.text(turn.text)) for turn in self.turns)
