@@ -151,6 +151,8 @@ def test_nothing_is_sent_by_accident(sample, options, cause, monkeypatch):
         ("How about a road bike?", None),
         ("The road bike is quite popular.", "a remark"),
         ("What's the weight of a road bike?", "a question"),
+        ("I'm open to all kinds. I want a road bike.", "left open"),
+        ("I'd like a road bike where the customer is.", "agent's voice"),
     ],
 )
 def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
@@ -165,7 +167,12 @@ def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
 
 @pytest.mark.parametrize(
     ("text", "passes"),
-    [("Whatever size you have.", True), ("I don't mind.", True), ("I want a tiny one.", False)],
+    [
+        ("Whatever size you have.", True),
+        ("I don't mind.", True),
+        ("I want a tiny one.", False),
+        ("No.", False),
+    ],
 )
 def test_a_slot_that_is_left_open_must_be_said_to_be(sample, dialog, text, passes):
     request = Request(train=sample.train, ontology=sample.ontology, num=1, seed=0)
@@ -173,6 +180,16 @@ def test_a_slot_that_is_left_open_must_be_said_to_be(sample, dialog, text, passe
     planned = dialog("Any size is fine. | inform(size=dontcare)").turns
     found = fault_of_content(planned, [replace(planned[0], text=text)], 0, bank, request.checker)
     assert found == (None if passes else "a slot is not left open")
+
+
+def test_a_value_that_the_system_said_is_not_taken_up(sample, dialog):
+    request = Request(train=sample.train, ontology=sample.ontology, num=1, seed=0)
+    bank = TemplateBank(request.aligner, request.swapper.choices)
+    planned = dialog(
+        "Hello.", "We have a tandem.", "Any bike is fine. | inform(bike=dontcare)"
+    ).turns
+    worded = [*planned[:2], replace(planned[2], text="I want a tandem, any bike.")]
+    assert fault_of_content(planned, worded, 2, bank, request.checker)
 
 
 @pytest.mark.parametrize(

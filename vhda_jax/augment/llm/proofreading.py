@@ -57,6 +57,8 @@ def fault_of_content(
         return fault
     if beyond(check(after), check(before)):
         return "a finding of check"
+    if {each.value for each in mentions} - spelt:  # check allows the echo of an offer.
+        return "a value that was not planned"
     return None
 
 
@@ -69,6 +71,8 @@ def _fault_of_stance(
     asks = any(act.act == REQUEST for act in turn.acts)
     if waives and english.INDIFFERENCE.isdisjoint(words):
         return "a slot is not left open"
+    if not waives and english.has_phrase(words, english.WAIVING):
+        return "a slot is left open that was not to be"
     if not waives and english.NEGATIONS.intersection(words) - had:
         return "a negation that was not planned"
     if english.AGENTS_VOICE.search(" ".join(words)):
