@@ -37,7 +37,7 @@ class Arguments:
     """Or how many for each training dialog."""
     method: str = "auto"
     """auto, mix, recombine, compose, llm, vhda, vhda-paper, substitute, eda or duplicate. Steps
-    may follow: vhda+reword. auto is mix, the best measured, or vhda with --run, --preset or
+    may follow: eda+waive. auto is mix, the best measured, or vhda with --run, --preset or
     --steps."""
     run: Path | None = None
     """The folder of the model, or of llm's replies; by default runs/<dataset>-<method>. A run of

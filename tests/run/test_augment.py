@@ -8,6 +8,7 @@ from run import augment, generate
 from vhda_jax.augment import methods
 from vhda_jax.core.errors import UserError
 from vhda_jax.corpus import load_corpus, read_dialogs, write_dialogs
+from vhda_jax.corpus.dialog import user_turns
 from vhda_jax.generator import run_folder, training
 from vhda_jax.generator import training as fitting
 from vhda_jax.training.checkpoints import Checkpoints
@@ -56,6 +57,18 @@ def test_a_run_of_another_preset_is_reused_as_it_is(trained, tmp_path, fits, cap
     assert len(read_dialogs(out)) == 5
     assert "5 dialogs kept" in capsys.readouterr().err
     assert not fits
+
+
+def test_the_method_edits_the_models_dialogs_and_keeps_their_goals(trained, tmp_path):
+    flags = ["--run", str(trained), "--num", "8", "--out"]
+    augment.main(["--dataset", "sample", "--no-report", *flags, str(tmp_path / "edited.jsonl")])
+    generate.main([*flags, str(tmp_path / "drawn.jsonl")])
+    edited, drawn = (read_dialogs(tmp_path / f"{name}.jsonl") for name in ("edited", "drawn"))
+    assert sum(a.turns != b.turns for a, b in zip(edited, drawn, strict=True)) >= 4
+    for pair in zip(edited, drawn, strict=True):
+        after, before = (set(user_turns([each])[-1].goal) for each in pair)
+        assert before <= after
+        assert {act.value for act in after - before} <= {"dontcare"}
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ AUTO = mix.METHOD
 
 
 def method_named(name: str, *, with_model: bool = False) -> Method:
-    """A method's name, then any steps: `vhda+reword`. `with_model` bars others from `auto`."""
+    """A method's name, then any steps: `substitute+waive`. `with_model` bars others from `auto`."""
     known = {"auto": vhda.METHOD if with_model else AUTO} | {each.name: each for each in METHODS}
     first, *steps = name.split("+")
     if first not in known:

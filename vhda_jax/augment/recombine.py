@@ -1,6 +1,6 @@
 """Real dialogs with other values, whose turns are then put together anew.
 
-Its steps can follow any method, as in `vhda+reword`.
+Its steps can follow any method, as in `substitute+waive`.
 """
 
 import dataclasses

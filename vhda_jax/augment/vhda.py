@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from vhda_jax.augment.base import Method, Request
+from vhda_jax.augment.recombine import followed_by
 from vhda_jax.corpus.dialog import Dialog
 from vhda_jax.generator.generation import Tally, generate
 from vhda_jax.generator.run_folder import load_run
@@ -23,5 +24,6 @@ def _draw(request: Request) -> Iterator[Dialog]:
         yield Dialog("", dialog.turns)
 
 
-METHOD = Method("vhda", _draw, model="vhda")
+METHOD = followed_by(Method("vhda", _draw, model="vhda"), ("reword", "waive"), name="vhda")
+"""From a few dialogs the model learns their course better than their words."""
 PAPER_METHOD = Method("vhda-paper", _draw, model="vhda-paper")
