@@ -1,7 +1,7 @@
 import random
 import re
 from collections import Counter
-from itertools import cycle, pairwise
+from itertools import cycle, pairwise, permutations
 
 import msgspec
 import pytest
@@ -140,6 +140,38 @@ def test_a_question_about_the_thing_is_no_wish_and_has_the_corpus_labels(dialog,
                     assert len(listed) < 2 or told[1] in listed
     # Where users ask only for other things, it is not known how this question would be labelled.
     assert asked == 0 if asked_for == "phone" else asked >= 5, asked
+
+
+def test_slots_that_share_their_values_are_not_confused(dialog):
+    towns = ["Leeds", "Bristol", "York", "Derby"]
+    made = [
+        dialog(
+            f"I need a coach to {end}. | inform(destination={end})",
+            "The destination is noted. What is the origin? | request(origin)",
+            f"I am leaving from {start}. | inform(origin={start})",
+        )
+        for start, end in permutations(towns, 2)
+    ]
+    for slot in ("origin", "destination"):
+        made += [dialog(f"I need a coach, any {slot}. | inform({slot}=dontcare)")]
+    train = tuple(msgspec.structs.replace(each, id=str(n)) for n, each in enumerate(made))
+    changes = 0
+    for each in augment(Corpus("coaches", train, train[:1]), method="compose", num=600):
+        offered = set()
+        for before, turn in pairwise(each.turns):
+            named = set(towns).intersection(re.findall(r"\w+", turn.text))
+            if turn.speaker == "system":
+                refused = re.search(r"(\w+) is not (available|possible)", turn.text)
+                assert not refused or refused[1] not in offered, each
+                is_choice = len(named) == 2 and any(act.act == "request" for act in turn.acts)
+                offered = named if is_choice else set()
+                continue
+            ends = [act.value for act in turn.goal if act.value != "dontcare"]
+            assert len(ends) == len(set(ends)), each
+            if re.match(r"(How|What) about \w+\?$", turn.text) and before.acts:
+                assert turn.acts[0].slot in {act.slot for act in before.acts}, each
+                changes += 1
+    assert changes
 
 
 def test_values_agree_with_the_table_and_with_each_other(composed):

@@ -22,7 +22,7 @@ from vhda_jax.evaluation.experiment.recipe import recipe_of
 from vhda_jax.trackers import TrainedTracker
 from vhda_jax.verify import check
 
-MARK = "Kindly note"
+MARK = "Please note"
 
 
 def obedient(asked):
@@ -172,6 +172,9 @@ def test_what_is_wrong_with_a_wording(sample, dialog, text, fault):
         ("I don't mind.", True),
         ("I want a tiny one.", False),
         ("No.", False),
+        ("The size is very important to me.", False),
+        ("I want a tiny one, that's all.", False),
+        ("I'm flexible on the size.", True),
     ],
 )
 def test_a_slot_that_is_left_open_must_be_said_to_be(sample, dialog, text, passes):

@@ -35,8 +35,9 @@ def transferred(folder: Path, prepared: Prepared, seed: int) -> Transfer:
     learnt = _digests(source.prepared.corpus.train) | read_inherited(folder)
     if seen := learnt & _digests((*corpus.validation, *corpus.test)) - _digests(corpus.train):
         raise UserError(
-            f"{folder}: was trained on {counted(len(seen), 'dialog')} of the validation or test "
-            f"split of {corpus.name}, so scores on those would be too high. Start from another run."
+            f"{folder}: has learnt {counted(len(seen), 'dialog')} of the validation or test split "
+            f"of {corpus.name}, itself or through the run that it began from, so scores on those "
+            "would be too high. Start from another run."
         )
     params = jax.tree.map(np.asarray, source.params)
     known = {token: row for row, token in enumerate(source.prepared.vocabulary.tokens)}

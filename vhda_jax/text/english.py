@@ -125,8 +125,9 @@ AGENTS_VOICE = re.compile(
 ASKING_FOR_FACTS = _phrases("""what is, what 's, whats, what are, what was, where is, where 's,
     when is, who is, how much, how many, how long, how far""")
 INDIFFERENCE = _words("""any anything anywhere anyplace anytime anyone whatever wherever whenever
-    whichever either care matter matters mind preference preferences all picky fussy important""")
-"""A bare "no" is none of them, since it answers only some questions."""
+    whichever either flexible""")
+CARING = _words("care matter matters mind preference preferences picky fussy important")
+"""With a negation, they show indifference too. A bare "no" answers only some questions."""
 WAIVING = _phrases("open to, whatever, whichever, anywhere")
 WISHING = _words("i i'm i'd i'll i've im me my we we're we'd us our please should ?")
 """Without one of these, a sentence that has a value may be a mere remark on it."""

@@ -48,13 +48,14 @@ class Topic(Scene):
         self._plan_the_rest()
         if offered not in self._goal:
             self._ask_for_all(late=False)
-            self._revisions.maybe_change(late=False, has_matches=self._has_matches)
+            available = self._goal if self._has_matches else self._listed
+            self._revisions.maybe_change(late=False, available=available)
         if offered is not None and not self._settle_on(offered):
             return self._script.speaker == "system"
         self._ask_for_all(late=True)
         is_arranged = not self._outline.late.isdisjoint(self._goal)
         if is_arranged:
-            self._revisions.maybe_change(late=True, has_matches=self._has_matches)
+            self._revisions.maybe_change(late=True, available=())
         if self._script.speaker == "user":
             self._revisions.maybe_read_back()
             self._say("system", patterns.DONE if is_arranged or not offered else patterns.NOTED)
@@ -67,6 +68,11 @@ class Topic(Scene):
         left = [s for s in self._plan if s not in self._goal and s != outline.offered]
         own = [slot for slot in left if (slot in outline.late) == late]
         return self._rng.sample(own, len(own))
+
+    def _facts(self) -> dict[str, str]:
+        """What the thing that is found must be like."""
+        listed = {s: v for s, v in self._listed.items() if self._goal.get(s) == DONTCARE}
+        return {s: v for s, v in self._goal.items() if v != DONTCARE} | listed
 
     def _plan_the_rest(self) -> None:
         """As in a real dialog that began alike, and with more slots that could be left open."""
@@ -205,7 +211,7 @@ class Topic(Scene):
         else:
             whether = self._put_question(slot, noun)
         if slot in optional and self._chance(_PASSED_OVER):
-            if self._chance(0.5) and self._pass_over(others):
+            if self._chance(0.5) and self._pass_over(slot, others):
                 return
             if noun and value and second and shortly is not patterns.EITHER:
                 self._ask_what_there_is(slot, *self._rng.sample([value, second], 2))
@@ -225,9 +231,10 @@ class Topic(Scene):
                 lines = patterns.GIVE if kind in _FACTS else patterns.ANSWER
                 self._say("user", lines, *informs({slot: str(value)}), value=str(value))
 
-    def _pass_over(self, others: Sequence[str]) -> bool:
+    def _pass_over(self, slot: str, others: Sequence[str]) -> bool:
         """The user speaks of something else than was asked, which does not leave the slot open."""
-        return (self._chance(0.5) and self._revisions.ask_for_another()) or self._tell(others[:1])
+        changes = self._chance(0.5) and self._revisions.ask_for_another(slot)
+        return changes or self._tell(others[:1])
 
     def _ask_what_there_is(self, slot: str, value: str, second: str) -> None:
         if self._script.style.can_ask_for(slot) and self._chance(0.5):
@@ -326,9 +333,9 @@ class Topic(Scene):
 
     def _offer(self, slot: str) -> str | None:
         """The name that the user takes, or is about to."""
-        if not (name := self._draw(slot, self._goal)):
+        if not (name := self._draw(slot, self._facts())):
             return None
-        second, acts = self._draw(slot, self._goal, unlike=name), informs({slot: name})
+        second, acts = self._draw(slot, self._facts(), unlike=name), informs({slot: name})
         if second and self._chance(0.2):
             pair = self._rng.sample([name, second], 2)
             offers = (Act(OFFER, slot, each) for each in pair)
@@ -353,7 +360,7 @@ class Topic(Scene):
 
     def _present(self, slot: str, name: str) -> None:
         real, offer = self._wording.excerpts.offers[self._outline.domain], Act(OFFER, slot, name)
-        wanted = {s: v for s, v in self._goal.items() if v != DONTCARE} | {slot: name}
+        wanted = self._facts() | {slot: name}
         said = (
             real and self._chance(_REAL) and self._wording.fill(self._rng.choice(real), {}, wanted)
         )
@@ -368,7 +375,7 @@ class Topic(Scene):
     def _describe(self, named: str, name: str) -> None:
         """Facts about the thing, which are no wishes of the user's."""
         outline, wording = self._outline, self._wording
-        facts = {s: v for s, v in self._goal.items() if v != DONTCARE} | {named: name}
+        facts = self._facts() | {named: name}
         slots = [s for s in outline.slots if s not in outline.late and self._chance(0.5)]
         noun, phrases = wording.thing(outline, slots, facts), []
         facts |= noun.values

@@ -1,6 +1,6 @@
 """Moves that go back over what the user has asked for: second choices, refusals, corrections."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from vhda_jax.augment.compose.scene import Scene
 from vhda_jax.augment.compose.script import AFFIRM, CONFIRM, NEGATE, OFFER, informs
@@ -29,13 +29,16 @@ class Revisions(Scene):
             self._second_choice = other
             self._say("user", patterns.SECOND_CHOICE, value=other[1])
 
-    def ask_for_another(self) -> bool:
-        """Unprompted, the user changes a wish, if there is one to change."""
-        if other := self._other_choice(self._told()):
-            self._say("user", patterns.INSTEAD, *informs(dict([other])), value=other[1])
-        return other is not None
+    def ask_for_another(self, asked: str) -> bool:
+        """The user changes a wish, if its new value could not be taken for the slot `asked`."""
+        other = self._other_choice(self._told())
+        if other is None or other[1] in self._wording.sampler.pools.get(asked, ()):
+            return False
+        self._say("user", patterns.INSTEAD, *informs(dict([other])), value=other[1])
+        return True
 
-    def maybe_change(self, *, late: bool, has_matches: bool) -> None:
+    def maybe_change(self, *, late: bool, available: Collection[str]) -> None:
+        """The system has said that there is something for the values of the `available` slots."""
         outline, goal = self._outline, self._goal
         slots = [
             slot
@@ -48,14 +51,14 @@ class Revisions(Scene):
         slot = self._rng.choice(slots)
         value, kind = self._draw(slot, goal, unlike=goal[slot]), self._wording.kinds[slot]
         if (second := self._second_choice) and second[0] == slot and second[1] != goal[slot]:
-            value = second[1]
+            value = second[1] if self._wording.sampler.agrees(*second, goal) else value
         old, new = self._alone(slot, goal[slot]), self._alone(slot, value)
         if not (value and old and new):
             return
         acts = informs({slot: value})
         # Nobody who is refused four seats asks for eight, or pays someone else.
         is_refusable = kind in ("date", "time") or (kind == "choice" and slot in outline.optional)
-        if not is_refusable or (has_matches and not late) or self._chance(0.2):
+        if not is_refusable or slot in available or self._chance(0.2):
             self._say("system", patterns.READ_BACK, Act(CONFIRM, slot, goal[slot]), value=old)
             self._say("user", patterns.CORRECT, Act(NEGATE), *acts, value=new, second=old)
             return

@@ -69,7 +69,8 @@ def _fault_of_stance(
     words = tokenize(turn.text)
     waives = any(act.value == bank.wildcard for act in turn.acts)
     asks = any(act.act == REQUEST for act in turn.acts)
-    if waives and english.INDIFFERENCE.isdisjoint(words):
+    cares_not = not (english.CARING.isdisjoint(words) or english.NEGATIONS.isdisjoint(words))
+    if waives and english.INDIFFERENCE.isdisjoint(words) and not cares_not:
         return "a slot is not left open"
     if not waives and english.has_phrase(words, english.WAIVING):
         return "a slot is left open that was not to be"
