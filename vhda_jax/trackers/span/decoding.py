@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +19,6 @@ from vhda_jax.trackers.span.network import (
     KEEP,
     Decision,
     Network,
-    Reading,
     pooled,
     recent_domains,
 )
@@ -37,6 +36,8 @@ from vhda_jax.trackers.span.passages import (
 from vhda_jax.trackers.span.values import key_of
 
 _ROWS, _PASSAGES = 16, 48
+_LENGTHS = (24, 32, 48, 64)
+"""Of the rows for a live turn, beside the longest. Each is compiled apart."""
 _NEGLIGIBLE = 1e-3
 
 _read = jax.jit(Network.read, static_argnums=0)
@@ -73,7 +74,7 @@ class SpanModel:
         """As a session for each dialog would, but the encoder reads many passages at a time."""
         dialogs = tuple(dialogs)
         said = (exchange for dialog in dialogs for exchange, _ in exchanges(dialog))
-        read = self.read((p for each in said for p in self.packer.passages(each)), _ROWS, _PASSAGES)
+        read = self._read_packed(p for each in said for p in self.packer.passages(each))
         return tuple(self._tracked(dialog, read) for dialog in dialogs)
 
     def _tracked(self, dialog: Dialog, read: Iterator[_Read]) -> Dialog:
@@ -86,19 +87,39 @@ class SpanModel:
             turns.append(turn)
         return replace(dialog, turns=tuple(turns))
 
-    def read(self, passages: Iterable[Passage], rows: int, size: int) -> Iterator[_Read]:
-        """Each of `passages` in order, from grids of `rows` rows and `size` passages."""
+    def _read_packed(self, passages: Iterable[Passage]) -> Iterator[_Read]:
         waiting = iter(passages)
         passage = next(waiting, None)
         while passage is not None:
-            builder, placed = GridBuilder(self.packer, rows, size), []
+            builder, placed = GridBuilder(self.packer, _ROWS, _PASSAGES), []
             while passage is not None and (starts := builder.add([passage])):
                 placed.append((passage, starts[0]))
                 passage = next(waiting, None)
-            found: Reading = jax.device_get(_read(self.network, self.params, builder.grid()))
-            for index, (each, start) in enumerate(placed):
-                spans = np.asarray(found.spans[start : start + len(each.ids)])
-                yield _Read(each, spans, *(np.asarray(part[index]) for part in found[1:]))
+            yield from self._read_grid(builder, placed)
+
+    def read_alone(self, passage: Passage) -> _Read:
+        """In the shortest row that holds it."""
+        length = next(each for each in self._lengths if each >= len(passage.ids))
+        builder = GridBuilder(self.packer, 1, 1, length)
+        builder.add([passage])
+        return self._read_grid(builder, [(passage, 0)])[0]
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        """All are compiled at once, so that no later turn has to wait."""
+        lengths = [*(each for each in _LENGTHS if each < self.packer.length), self.packer.length]
+        for length in lengths:
+            self._read_grid(GridBuilder(self.packer, 1, 1, length), [])
+        return lengths
+
+    def _read_grid(self, builder: GridBuilder, placed: list[tuple[Passage, int]]) -> list[_Read]:
+        """`placed` has the grid's passages, each with its first token."""
+        found = _read(self.network, self.params, builder.grid())
+        spans, *others = map(np.asarray, found)
+        return [
+            _Read(each, spans[start : start + len(each.ids)], *(part[index] for part in others))
+            for index, (each, start) in enumerate(placed)
+        ]
 
 
 class _Session(Session):
@@ -111,9 +132,8 @@ class _Session(Session):
 
     def _track(self, system: list[Turn], user: Turn) -> State:
         exchange = Exchange(" ".join(map(system_words, system)), heard(user))
-        return self.advance(
-            exchange, [*self._model.read(self._model.packer.passages(exchange), 1, 1)]
-        )
+        passages = self._model.packer.passages(exchange)
+        return self.advance(exchange, list(map(self._model.read_alone, passages)))
 
     def advance(self, exchange: Exchange, read: list[_Read]) -> State:
         model, history = self._model, self._history

@@ -154,9 +154,10 @@ class Packer:
 class GridBuilder:
     """Fills a `Grid` of fixed shape, so that one compiled program reads any passages."""
 
-    def __init__(self, packer: Packer, rows: int, passages: int) -> None:
-        self._length, self._room = packer.length, np.full(rows, packer.length)
-        schema, tokens = packer.reader.schema, rows * packer.length
+    def __init__(self, packer: Packer, rows: int, passages: int, length: int = 0) -> None:
+        self._length = length or packer.length
+        self._room = np.full(rows, self._length)
+        schema, tokens = packer.reader.schema, rows * self._length
         self.size = 0
         self._grid = Grid(
             ids=np.zeros(tokens, np.int32),

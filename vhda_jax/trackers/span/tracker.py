@@ -95,7 +95,7 @@ class SpanTracker:
             logger.info("Training span on %d dialogs, in %s.", len(corpus.train), folder)
             # The stored schema, since another release may learn another from the same dialogs.
             stored = Hosts(mesh).ask_first(partial(read_record, folder / _SCHEMA, Schema), Schema)
-            network, packer = _built(config, stored, sizes, pretrained.tokenizer)
+            network, packer = built(config, stored, sizes, pretrained.tokenizer)
             task = span_task(network, packer, pretrained, corpus, training, mesh)
             made_for = _made_for(network, packer)
             train(task, training, folder, steps=training.max_steps, made_for=made_for)
@@ -107,7 +107,7 @@ class SpanTracker:
     def load(self, folder: Path, manifest: RunManifest) -> tuple[TrainedTracker, int]:
         schema = read_record(folder / _SCHEMA, Schema)
         sizes = read_record(folder / _ENCODER, EncoderConfig)
-        network, packer = _built(manifest.config, schema, sizes, Tokenizer(folder / TOKENIZER))
+        network, packer = built(manifest.config, schema, sizes, Tokenizer(folder / TOKENIZER))
         made_for = _made_for(network, packer)
         weights, step = Checkpoints(folder).load_weights("best", made_for, command="track")
         model = SpanModel(network, packer, replicate(weights, single_device_mesh()))
@@ -124,7 +124,7 @@ def _mesh_for(shards: int) -> Mesh:
     return data_mesh(jax.devices()[: math.gcd(shards, devices)])
 
 
-def _built(
+def built(
     config: SpanConfig, schema: Schema, sizes: EncoderConfig, tokenizer: Tokenizer
 ) -> tuple[Network, Packer]:
     reader = ValueReader(schema)
