@@ -69,7 +69,8 @@ def test_every_label_is_said_offered_pointed_to_or_waived(composed):
             text, earlier = turn.text.lower(), {act.slot: act.value for act in goal}
             for act in turn.acts:
                 if act.value == "dontcare":
-                    assert "area" in f"{before} {text}" or re.search(r" (or|and) \w+[.?]", before)
+                    listed = set(AREAS).intersection(re.findall(r"\w+", before))
+                    assert "area" in f"{before} {text}" or len(listed) == 2
                     ways["waived"] += 1
                 elif act.value.lower() in text:
                     ways["changed" if act.slot in earlier else "said"] += 1

@@ -72,7 +72,7 @@ class Topic(Scene):
     def _facts(self) -> dict[str, str]:
         """What the thing that is found must be like."""
         listed = {s: v for s, v in self._listed.items() if self._goal.get(s) == DONTCARE}
-        return {s: v for s, v in self._goal.items() if v != DONTCARE} | listed
+        return self._wanted() | listed
 
     def _plan_the_rest(self) -> None:
         """As in a real dialog that began alike, and with more slots that could be left open."""
@@ -246,7 +246,7 @@ class Topic(Scene):
 
     def _ask_about_it(self) -> None:
         """A question about the thing found is no wish, and nor is its answer."""
-        outline, facts = self._outline, {s: v for s, v in self._goal.items() if v != DONTCARE}
+        outline, facts = self._outline, self._wanted()
         slots = [
             slot
             for slot in sorted(outline.optional.difference(facts))

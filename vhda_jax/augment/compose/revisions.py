@@ -17,8 +17,8 @@ class Revisions(Scene):
     def _other_choice(self, slots: Sequence[str]) -> tuple[str, str] | None:
         """One of `slots` that the user has chosen freely, and another value for it."""
         goal, kinds = self._goal, self._wording.kinds
-        free = [s for s in slots if s in self._outline.optional and kinds[s] == "choice"]
-        if not (free := [slot for slot in free if goal[slot] != DONTCARE]):
+        chosen = self._outline.optional.intersection(self._wanted())
+        if not (free := [slot for slot in slots if slot in chosen and kinds[slot] == "choice"]):
             return None
         value = self._draw(slot := self._rng.choice(free), goal, unlike=goal[slot])
         return (slot, value) if value else None
@@ -80,9 +80,8 @@ class Revisions(Scene):
         """Where the corpus's system does so. Agreeing changes nothing."""
         told = {
             slot: value
-            for slot, value in self._goal.items()
-            if slot in self._outline.slots
-            if value != DONTCARE and self._wording.kinds[slot] != "fixed"
+            for slot, value in self._wanted().items()
+            if slot in self._outline.slots and self._wording.kinds[slot] != "fixed"
         }
         said = [self._alone(*each) for each in told.items()]
         if said and all(said) and self._script.has(CONFIRM) and self._chance(0.5):
